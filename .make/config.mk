@@ -1,0 +1,38 @@
+# Compiler settings and the rules that every group of targets shares.
+#
+# A variant is one way of compiling the whole tree, in .build/<variant>. A file that adds one sets
+# FLAGS_<variant>, and where needed CC_<variant> and LIBC_ALLOCATOR_<variant>.
+VARIANT ?= release
+BUILD := .build/$(VARIANT)
+
+version_part = $(shell sed -n 's/^.define LMK_VERSION_$(1) //p' include/lowmark/version.h)
+VERSION_MAJOR := $(call version_part,MAJOR)
+VERSION := $(VERSION_MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+COMPILER = $(or $(CC_$(VARIANT)),$(CC))
+BASE_CPPFLAGS = -Iinclude -D_GNU_SOURCE
+BASE_CFLAGS = -std=c11 -pthread -Wall -Wextra
+COMPILE = $(COMPILER) $(BASE_CPPFLAGS) $(LOCAL_FLAGS) $(CPPFLAGS) $(BASE_CFLAGS) $(CFLAGS) \
+    $(FLAGS_$(VARIANT))
+LINK = $(COMPILER) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS)
+
+# The library only refers to jemalloc weakly, so the linker would drop it as unneeded. Sanitizers
+# cannot see into its memory: their variants use libc's allocator.
+JEMALLOC = $(if $(LIBC_ALLOCATOR_$(VARIANT)),,-Wl,--push-state,--no-as-needed -ljemalloc \
+    -Wl,--pop-state)
+EXPECTED_ALLOCATOR = -DEXPECTED_ALLOCATOR='"$(if $(LIBC_ALLOCATOR_$(VARIANT)),libc,jemalloc)"'
+
+BUILD_PACKAGES := gcc libc6-dev pkg-config libck-dev
+NEED := .make/need-packages
+JOBS ?= $(shell nproc)
+SUBMAKE = $(MAKE) $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS))
+
+# V=1 shows whole commands.
+say = $(if $(V),,@printf '  %-4s %s\n' '$(1)' '$@';)
+objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(call say,CC) $(COMPILE) -MMD -MP -c $< -o $@

@@ -1,0 +1,33 @@
+# Formatter and linter on all code; strict compilers and the static analyzer on the library.
+# Other files add to LINT_FLAGS and LINT_PACKAGES. FILES=... checks only those.
+LINT_PACKAGES += $(TEST_PACKAGES) clang clang-format clang-tidy g++
+FILES ?= $(shell find include lib tests bench fuzz docs -type f \
+    \( -name '*.[ch]' -o -name '*.[ch]pp' \) 2>/dev/null)
+STRICT_FLAGS := -std=c11 -O2 -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes \
+    -Wmissing-prototypes -Wcast-qual -Wundef -Werror
+LINT_INCLUDES = $(BASE_CPPFLAGS) -Ilib -Itests $(LINT_FLAGS)
+language_of = $(if $(filter %.cpp,$(1)),-std=c++17,-std=c11)
+
+.PHONY: lint format lint-files lint-format
+lint: ## Check formatting, run clang-tidy, and compile the library strictly with gcc and clang
+	@$(NEED) $(LINT_PACKAGES)
+	@+$(SUBMAKE) lint-files
+	@echo "lint: clean"
+
+format: ## Reformat the code
+	clang-format -i $(FILES)
+
+lint-files: lint-format $$(addprefix tidy/,$$(filter %.c %.cpp,$$(FILES))) \
+    $$(addprefix strict/,$$(filter lib/%.c include/%.h,$$(FILES)))
+
+lint-format:
+	@clang-format --dry-run --Werror $(FILES)
+
+tidy/%:
+	@out=$$(clang-tidy --quiet $* -- $(call language_of,$*) $(LINT_INCLUDES) -DLMK_TESTING \
+	    $(EXPECTED_ALLOCATOR) 2>&1) || { echo "$$out"; exit 1; }
+
+strict/%:
+	@gcc $(LINT_INCLUDES) $(STRICT_FLAGS) -x c -c $* -o /dev/null
+	@clang $(LINT_INCLUDES) $(STRICT_FLAGS) -x c -fsyntax-only $*
+	@clang $(LINT_INCLUDES) -std=c11 --analyze -Xclang -analyzer-werror -x c $* -o /dev/null

@@ -1,0 +1,11 @@
+/* Everything in the core library. */
+#ifndef LOWMARK_LOWMARK_H
+#define LOWMARK_LOWMARK_H
+
+#include <lowmark/allocator.h>
+#include <lowmark/position.h>
+#include <lowmark/set.h>
+#include <lowmark/status.h>
+#include <lowmark/version.h>
+
+#endif

@@ -1,0 +1,33 @@
+/* What a call reports. The values never change; later releases may add more. */
+#ifndef LOWMARK_STATUS_H
+#define LOWMARK_STATUS_H
+
+#include <lowmark/export.h>
+
+LMK_BEGIN_DECLS
+
+/* The result of every call that can fail. */
+typedef enum lmk_status {
+    LMK_OK = 0,
+    LMK_INVALID = 1, /* bad argument */
+    LMK_NO_MEMORY = 2,
+    LMK_TOO_FEW = 3, /* not enough tracked cursors to answer */
+    LMK_NOT_FOUND = 4,
+    LMK_EXISTS = 5,
+    LMK_BACKWARD = 6, /* the target is behind the cursor */
+    LMK_CHANGED = 7,  /* not as the caller last saw it */
+    LMK_BELOW_FLOOR = 8,
+    LMK_UNTRACKED = 9,
+    LMK_EVICTED = 10,
+    LMK_REMOVED = 11,
+    LMK_TIMEOUT = 12,
+    LMK_INTERRUPTED = 13,
+    LMK_LIMIT = 14,   /* past a stated limit */
+    LMK_NOT_HELD = 15 /* the lease is not, or no longer, ours */
+} lmk_status;
+
+/* A short, static English description. Never NULL, even for a value that is no status. */
+LMK_API const char *lmk_status_text(lmk_status status);
+
+LMK_END_DECLS
+#endif

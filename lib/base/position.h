@@ -1,0 +1,26 @@
+/* Position comparisons that inline. */
+#ifndef LOWMARK_BASE_POSITION_H
+#define LOWMARK_BASE_POSITION_H
+
+#include <lowmark/position.h>
+#include <stdbool.h>
+
+/* One number compares without a branch, which unsorted positions would mispredict. */
+__extension__ typedef unsigned __int128 wide_pos;
+
+static inline wide_pos pos_widen(lmk_pos pos)
+{
+    return (wide_pos)pos.segment << 64 | pos.offset;
+}
+
+static inline bool pos_before(lmk_pos a, lmk_pos b)
+{
+    return pos_widen(a) < pos_widen(b);
+}
+
+static inline bool pos_equal(lmk_pos a, lmk_pos b)
+{
+    return a.segment == b.segment && a.offset == b.offset;
+}
+
+#endif

@@ -1,0 +1,6 @@
+#include <lowmark/version.h>
+
+uint32_t lmk_version(void)
+{
+    return LMK_VERSION;
+}
