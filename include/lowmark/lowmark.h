@@ -3,9 +3,12 @@
 #define LOWMARK_LOWMARK_H
 
 #include <lowmark/allocator.h>
+#include <lowmark/log.h>
+#include <lowmark/memory.h>
 #include <lowmark/position.h>
 #include <lowmark/set.h>
 #include <lowmark/status.h>
+#include <lowmark/store.h>
 #include <lowmark/version.h>
 
 #endif

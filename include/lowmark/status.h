@@ -22,9 +22,25 @@ typedef enum lmk_status {
     LMK_REMOVED = 11,
     LMK_TIMEOUT = 12,
     LMK_INTERRUPTED = 13,
-    LMK_LIMIT = 14,   /* past a stated limit */
-    LMK_NOT_HELD = 15 /* the lease is not, or no longer, ours */
+    LMK_LIMIT = 14,       /* past a stated limit */
+    LMK_NOT_HELD = 15,    /* the lease is not, or no longer, ours */
+    LMK_BUSY = 16,        /* another writer is in the way; try again */
+    LMK_UNAVAILABLE = 17, /* the store cannot be reached, or failed */
+    LMK_FULL = 18,        /* the store has no room */
+    LMK_FORMAT = 19,      /* stored data is missing, damaged or of a newer format */
+    LMK_UNKNOWN = 20,     /* a write may or may not have taken effect */
+    LMK_REFUSED = 21,     /* a precondition does not hold */
+    LMK_FAILED = 22,      /* the caller's callback failed */
+    LMK_UNRECORDED = 23   /* the action ran, but its result was not stored */
 } lmk_status;
+
+/*
+ * Why a call failed, in words: for a store, the database's own. The pointer may always be NULL.
+ * The message is NUL-terminated, cut to fit, and may be empty.
+ */
+typedef struct lmk_error {
+    char message[512];
+} lmk_error;
 
 /* A short, static English description. Never NULL, even for a value that is no status. */
 LMK_API const char *lmk_status_text(lmk_status status);

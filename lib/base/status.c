@@ -35,6 +35,22 @@ const char *lmk_status_text(lmk_status status)
         return "past a stated limit";
     case LMK_NOT_HELD:
         return "the lease is not held";
+    case LMK_BUSY:
+        return "the store is busy";
+    case LMK_UNAVAILABLE:
+        return "the store is unavailable";
+    case LMK_FULL:
+        return "the store is full";
+    case LMK_FORMAT:
+        return "stored data is not in a known format";
+    case LMK_UNKNOWN:
+        return "the outcome is unknown";
+    case LMK_REFUSED:
+        return "a precondition does not hold";
+    case LMK_FAILED:
+        return "a callback failed";
+    case LMK_UNRECORDED:
+        return "the action ran, but was not recorded";
     }
     return "not a lowmark status";
 }

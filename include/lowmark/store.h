@@ -1,0 +1,129 @@
+/*
+ * A store of versioned records, changed by atomic, conditional commits. Use a back end that comes
+ * with lowmark (memory.h, sqlite.h, postgres.h), or fill in an lmk_store over your own.
+ *
+ * Versions: each commit that puts or deletes draws one version, higher than all before it in the
+ * whole store, and every record it puts has that version. None is ever used twice, so a version
+ * names one value of one record, and can serve as a fencing token.
+ *
+ * Expiry: a record put with a time to live is absent, for every purpose, once that time has passed
+ * on the store's own clock. Nodes never compare their clocks. Expiry writes no log row. A lease is
+ * such a record: put it on condition that it is absent, keep it with LMK_RENEW, and fence other
+ * writes with an LMK_CHECK of its version.
+ *
+ * Failure: a call that fails has changed nothing, unless it gives LMK_UNKNOWN. Any call may give a
+ * store error: LMK_BUSY, LMK_UNAVAILABLE, LMK_FULL, LMK_FORMAT or LMK_NO_MEMORY.
+ *
+ * Threads: any call may come from any thread.
+ */
+#ifndef LOWMARK_STORE_H
+#define LOWMARK_STORE_H
+
+#include <lowmark/status.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+LMK_BEGIN_DECLS
+
+/* The longest key, in bytes. The shortest has one. */
+#define LMK_KEY_MAX 1024
+
+/* The longest value, in bytes. */
+#define LMK_VALUE_MAX 1048576
+
+/* The longest payload of a log row, in bytes. */
+#define LMK_PAYLOAD_MAX 65536
+
+/* The most operations in one commit. */
+#define LMK_OPS_MAX 1024
+
+/* The longest time to live: ten years. */
+#define LMK_TTL_MAX INT64_C(315360000000000000)
+
+/* The version of a record that does not exist. */
+#define LMK_ABSENT UINT64_C(0)
+
+/* In place of an expected version: no condition. */
+#define LMK_ANY_VERSION UINT64_MAX
+
+/* Any bytes, NUL included. data may be NULL if length is 0. */
+typedef struct lmk_bytes {
+    const void *data;
+    size_t length;
+} lmk_bytes;
+
+/* A record as it was read. Give it to lmk_record_release. */
+typedef struct lmk_record {
+    uint64_t version;
+    lmk_bytes value;
+    int64_t ttl_ns; /* the time it has left, above 0; or 0 if it never expires */
+    /* Set by the back end to free the value; release may be NULL. */
+    void (*release)(void *owner);
+    void *owner;
+} lmk_record;
+
+/* What an operation does once every condition of its commit holds. */
+typedef enum lmk_op_kind {
+    LMK_CHECK = 1,  /* nothing; expected is a version or LMK_ABSENT */
+    LMK_PUT = 2,    /* creates or replaces the record; expected may be anything */
+    LMK_DELETE = 3, /* removes the record; expected is a version or LMK_ANY_VERSION */
+    LMK_RENEW = 4   /* restarts its time to live, and keeps the version, which expected is */
+} lmk_op_kind;
+
+/* One condition and one change. Fields that its kind does not use must be zero. */
+typedef struct lmk_op {
+    lmk_op_kind kind;
+    bool logged; /* put, delete: also append a row to the log */
+    lmk_bytes key;
+    uint64_t expected; /* the version that the record must have before the commit */
+    lmk_bytes value;   /* put */
+    lmk_bytes payload; /* if logged: what the row carries besides the key */
+    int64_t ttl_ns;    /* put: 0 is for ever; renew: above 0 */
+} lmk_op;
+
+/* What a commit found. */
+typedef struct lmk_commit_result {
+    /* LMK_OK: the version drawn, or 0 if none was. LMK_CHANGED: that of the record in the way. */
+    uint64_t version;
+    size_t failed_op; /* LMK_CHANGED: the index of the first operation whose condition failed */
+} lmk_commit_result;
+
+/*
+ * What a back end implements. Callers use the functions below, which check every argument first:
+ * so these get no NULL, nothing past a limit, and outputs that are zeroed.
+ */
+typedef struct lmk_store {
+    size_t size; /* sizeof(lmk_store) */
+    void *context;
+    /* As lmk_store_get. After a failure, the record is not released. */
+    lmk_status (*get)(void *context, lmk_bytes key, lmk_record *record, lmk_error *error);
+    /* As lmk_store_commit. */
+    lmk_status (*commit)(void *context, const lmk_op *ops, size_t count, lmk_commit_result *result,
+                         lmk_error *error);
+} lmk_store;
+
+/*
+ * Reads a record, as of every commit that returned before the call. LMK_NOT_FOUND if it is absent;
+ * LMK_INVALID for an empty key; LMK_LIMIT. Every failure leaves *record zeroed, so its version is
+ * LMK_ABSENT.
+ */
+LMK_API lmk_status lmk_store_get(const lmk_store *store, lmk_bytes key, lmk_record *record,
+                                 lmk_error *error);
+
+/* Frees what a record holds, and zeroes it. It may be NULL or zeroed already. */
+LMK_API void lmk_record_release(lmk_record *record);
+
+/*
+ * Judges every condition against the store as it was before the commit, and then makes all the
+ * changes and appends their log rows, in order; or does nothing and gives LMK_CHANGED. Commits take
+ * effect one at a time, and are as durable as the store when they return. result may be NULL.
+ *
+ * LMK_UNKNOWN if contact was lost and the commit may have taken effect, or may yet. LMK_INVALID for
+ * no operations, a malformed one, or two other than checks on one key; LMK_LIMIT.
+ */
+LMK_API lmk_status lmk_store_commit(const lmk_store *store, const lmk_op *ops, size_t count,
+                                    lmk_commit_result *result, lmk_error *error);
+
+LMK_END_DECLS
+#endif
