@@ -1,0 +1,70 @@
+# The benchmarks. A program NAME is the sources in bench/NAME, written against
+# bench/harness/bench.h. Another file adds NAME to BENCH_PROGRAMS, and where needed adds to
+# BENCH_PACKAGES and sets:
+#   BENCH_SOURCES_NAME   more sources
+#   BENCH_ARCHIVES_NAME  static libraries to build and link
+#   BENCH_LIBS_NAME      linker flags
+#   BENCH_WRAPPER_NAME   a command to run the program under, such as one that starts a server
+BENCH_PACKAGES += $(BUILD_PACKAGES) g++ libbenchmark-dev libboost-dev libjemalloc-dev
+BENCH_SOURCES_set := $(wildcard bench/baselines/*.c bench/baselines/*.cpp)
+BENCH_ALL = $(if $(wildcard bench/set/*.c),set) $(BENCH_PROGRAMS)
+BENCH_BIN := $(BUILD)/bench/bin
+BENCH_OUT := .build/results
+BENCH_REPORT := $(BUILD)/bench/report/report
+BENCH_RESULTS = $(BENCH_ALL:%=$(BENCH_OUT)/%.tsv)
+BENCH_QUICK = $(filter-out 0,$(QUICK))
+BENCH_DEFINES = -Ibench -DBENCH_CFLAGS='"$(strip $(CFLAGS) $(FLAGS_$(VARIANT)))"'
+LINT_FLAGS += $(BENCH_DEFINES)
+LINT_PACKAGES += $(BENCH_PACKAGES)
+
+# Baselines get the library's code-generation flags, and no assertions.
+$(BUILD)/bench/%.o: LOCAL_FLAGS += $(BENCH_DEFINES) -Itests $(EXPECTED_ALLOCATOR)
+$(BUILD)/bench/baselines/%.o: LOCAL_FLAGS += -DNDEBUG -fPIC -fvisibility=hidden \
+    -fno-semantic-interposition
+
+$(BUILD)/bench/%.o: bench/%.cpp
+	@mkdir -p $(@D)
+	$(call say,CXX) $(subst -std=c11,-std=c++17,$(COMPILE)) -MMD -MP -c $< -o $@
+
+bench_objects = $(call objects_of,$(wildcard bench/$(1)/*.c bench/harness/*.c bench/harness/*.cpp) \
+    $(BENCH_SOURCES_$(1)))
+
+$(BENCH_BIN)/%: $$(call bench_objects,$$*) $$(BENCH_ARCHIVES_$$*) $(CORE_STATIC)
+	@mkdir -p $(@D)
+	$(call say,LD) $(LINK) $^ $(BENCH_LIBS_$*) $(CORE_LIBS) $(JEMALLOC) -lbenchmark -lstdc++ -lm \
+	    -o $@
+
+$(BENCH_REPORT): $(call objects_of,$(wildcard bench/report/*.c))
+	$(call say,LD) $(LINK) $^ -lm -o $@
+
+# $(value) keeps a $ in the regular expression from being expanded.
+BENCH_OPTIONS = $(if $(BENCH_QUICK),--quick) $(if $(LIST),--list) $(if $(ROUNDS),--rounds $(ROUNDS)) \
+    $(if $(value FILTER),--filter '$(subst ','\'',$(value FILTER))')
+
+define run_bench_program
+@$(BENCH_WRAPPER_$(1)) $(BENCH_BIN)/$(1) $(BENCH_OPTIONS) --output $(BENCH_OUT)/$(1).tsv
+
+endef
+
+.PHONY: bench bench-programs bench-docs
+bench: ## Run the benchmarks; QUICK=1 only checks answers, FILTER=regex picks rows, LIST=1 names them
+	@$(NEED) $(BENCH_PACKAGES)
+	@+$(SUBMAKE) bench-programs
+	@$(if $(LIST),,rm -rf $(BENCH_OUT) && mkdir -p $(BENCH_OUT))
+	$(foreach program,$(BENCH_ALL),$(call run_bench_program,$(program)))
+ifeq ($(LIST),)
+	@$(BENCH_REPORT) tables $(BENCH_RESULTS)
+	@$(BENCH_REPORT) json $(BENCH_RESULTS) >$(BENCH_OUT)/results.json
+	@$(BENCH_REPORT) chart $(BENCH_RESULTS) >$(BENCH_OUT)/performance.svg
+	@echo "Wrote $(BENCH_OUT)/results.json and $(BENCH_OUT)/performance.svg"
+endif
+
+bench-programs: $$(addprefix $(BENCH_BIN)/,$$(BENCH_ALL)) $(BENCH_REPORT)
+	@:
+
+bench-docs: $(BENCH_REPORT) ## Put the last whole `make bench` into docs/performance.md and its chart
+	@$(BENCH_REPORT) docs $(BENCH_RESULTS) >$(BENCH_OUT)/tables.md
+	@$(BENCH_REPORT) chart $(BENCH_RESULTS) >docs/performance.svg
+	@sed -i -e '/^<!-- results: begin/r $(BENCH_OUT)/tables.md' \
+	    -e '/^<!-- results: begin/,/^<!-- results: end/{/^<!-- results: /!d;}' docs/performance.md
+	@echo "Refreshed docs/performance.md and docs/performance.svg"
