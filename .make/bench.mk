@@ -7,7 +7,7 @@
 #   BENCH_WRAPPER_NAME   a command to run the program under, such as one that starts a server
 BENCH_PACKAGES += $(BUILD_PACKAGES) g++ libbenchmark-dev libboost-dev libjemalloc-dev
 BENCH_SOURCES_set := $(wildcard bench/baselines/*.c bench/baselines/*.cpp)
-BENCH_ALL = $(if $(wildcard bench/set/*.c),set) $(BENCH_PROGRAMS)
+BENCH_ALL = set $(BENCH_PROGRAMS)
 BENCH_BIN := $(BUILD)/bench/bin
 BENCH_OUT := .build/results
 BENCH_REPORT := $(BUILD)/bench/report/report
@@ -53,6 +53,8 @@ bench: ## Run the benchmarks; QUICK=1 only checks answers, FILTER=regex picks ro
 	@$(if $(LIST),,rm -rf $(BENCH_OUT) && mkdir -p $(BENCH_OUT))
 	$(foreach program,$(BENCH_ALL),$(call run_bench_program,$(program)))
 ifeq ($(LIST),)
+	@$(BENCH_BIN)/set --quick --faulty --filter '^core/seek-100-1/' 2>&1 | grep -q 'faulty: answers differ' || \
+	    { echo "bench: a contender with a wrong answer went unnoticed" >&2; exit 1; }
 	@$(BENCH_REPORT) tables $(BENCH_RESULTS)
 	@$(BENCH_REPORT) json $(BENCH_RESULTS) >$(BENCH_OUT)/results.json
 	@$(BENCH_REPORT) chart $(BENCH_RESULTS) >$(BENCH_OUT)/performance.svg

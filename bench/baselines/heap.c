@@ -1,0 +1,136 @@
+/* An indexed heap under a lock. Four children a node, with the keys in the array itself. */
+#include "baselines/baselines.h"
+#include "baselines/lock.h"
+
+#include <stdlib.h>
+
+#define ARITY 4
+
+/* A cursor is a word that says where in the array it is. */
+typedef struct heap_entry {
+    lmk_pos pos;
+    size_t *cursor;
+} heap_entry;
+
+typedef struct heap {
+    spin_lock lock;
+    size_t count, capacity;
+    heap_entry *entries;
+} heap;
+
+static void place(heap *self, size_t at, heap_entry entry)
+{
+    self->entries[at] = entry;
+    *entry.cursor = at;
+}
+
+/* Fills the hole at `at` with the entry, or with its smaller descendants. */
+static inline void sift_down(heap *self, size_t at, heap_entry entry)
+{
+    const heap_entry *entries = self->entries;
+    size_t count = self->count;
+    for (size_t first; (first = at * ARITY + 1) < count;) {
+        size_t least = first, end = first + ARITY < count ? first + ARITY : count;
+        for (size_t child = first + 1; child < end; child++)
+            least = key_of(entries[child].pos) < key_of(entries[least].pos) ? child : least;
+        if (key_of(entry.pos) <= key_of(entries[least].pos))
+            break;
+        place(self, at, entries[least]);
+        at = least;
+    }
+    place(self, at, entry);
+}
+
+/* Moves the hole at `at` up past all that is after pos, and returns where it is. */
+static size_t raise_hole(heap *self, size_t at, lmk_pos pos)
+{
+    for (; at > 0 && key_of(pos) < key_of(self->entries[(at - 1) / ARITY].pos);
+         at = (at - 1) / ARITY)
+        place(self, at, self->entries[(at - 1) / ARITY]);
+    return at;
+}
+
+void *heap_create(size_t capacity)
+{
+    (void)capacity;
+    return calloc(1, sizeof(heap));
+}
+
+void heap_destroy(void *set)
+{
+    heap *self = set;
+    for (size_t i = 0; i < self->count; i++)
+        free(self->entries[i].cursor);
+    free(self->entries);
+    free(self);
+}
+
+static bool reserve(heap *self)
+{
+    if (self->count < self->capacity)
+        return true;
+    size_t capacity = 2 * self->capacity + ARITY;
+    heap_entry *entries = realloc(self->entries, capacity * sizeof *entries);
+    if (!entries)
+        return false;
+    self->entries = entries;
+    self->capacity = capacity;
+    return true;
+}
+
+void *heap_add(void *set, const char *name, lmk_pos at)
+{
+    (void)name;
+    heap *self = set;
+    size_t *cursor = malloc(sizeof *cursor);
+    lock(&self->lock);
+    if (cursor && reserve(self)) {
+        place(self, raise_hole(self, self->count++, at), (heap_entry){at, cursor});
+    } else {
+        free(cursor);
+        cursor = NULL;
+    }
+    unlock(&self->lock);
+    return cursor;
+}
+
+void heap_remove(void *set, void *cursor)
+{
+    heap *self = set;
+    lock(&self->lock);
+    heap_entry last = self->entries[--self->count];
+    if (last.cursor != cursor)
+        sift_down(self, raise_hole(self, *(size_t *)cursor, last.pos), last);
+    unlock(&self->lock);
+    free(cursor);
+}
+
+lmk_status heap_advance(void *set, void *cursor, lmk_pos to)
+{
+    heap *self = set;
+    lock(&self->lock);
+    size_t at = *(size_t *)cursor;
+    bool forward = key_of(to) >= key_of(self->entries[at].pos);
+    if (forward)
+        sift_down(self, at, (heap_entry){to, cursor});
+    unlock(&self->lock);
+    return forward ? LMK_OK : LMK_BACKWARD;
+}
+
+static lmk_pos read_entry(heap *self, const size_t *at)
+{
+    lock(&self->lock);
+    lmk_pos pos = self->entries[*at].pos;
+    unlock(&self->lock);
+    return pos;
+}
+
+lmk_pos heap_position(void *set, void *cursor)
+{
+    return read_entry(set, cursor);
+}
+
+lmk_pos heap_slowest(void *set)
+{
+    return read_entry(set, &(const size_t){0});
+}

@@ -1,0 +1,163 @@
+/* What a set asks its allocator hooks for. These figures do not depend on timing. */
+#include "harness/bench.h"
+#include "set/trials.h"
+
+#include <stdlib.h>
+
+#define MANY 100000
+
+typedef enum measure {
+    EMPTY,
+    TWO_NAMED,
+    PER_CURSOR,
+    EMPTIED,
+    IN_ADVANCE,
+    MEASURES
+} measure;
+
+static const struct {
+    const char *row, *unit;
+    double limit;
+} measures[MEASURES] = {[EMPTY] = {"An empty set", "B", 512},
+                        [TWO_NAMED] = {"A set of two named cursors", "B", 1024},
+                        [PER_CURSOR] = {"Each of 100,000 anonymous cursors", "B", 160},
+                        [EMPTIED] = {"That set, emptied again", "B", 4096},
+                        [IN_ADVANCE] = {"Allocator calls in 300,000 advances", "calls", 0}};
+
+typedef struct ledger {
+    size_t bytes, calls;
+    lmk_cursor *cursors[MANY];
+} ledger;
+
+static void *allocate(void *context, size_t size, size_t alignment)
+{
+    ledger *self = context;
+    void *block;
+    if (posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) != 0)
+        bench_fail("out of memory");
+    self->bytes += size;
+    self->calls++;
+    return block;
+}
+
+static void deallocate(void *context, void *block, size_t size, size_t alignment)
+{
+    (void)alignment;
+    ledger *self = context;
+    self->bytes -= size;
+    self->calls++;
+    free(block);
+}
+
+static void record(measure which, double value)
+{
+    bench_record("memory", measures[which].row, "lowmark", measures[which].unit, value);
+}
+
+static lmk_set *create(ledger *self)
+{
+    lmk_set_options options = {
+        .size = sizeof options, .context = self, .allocate = allocate, .deallocate = deallocate};
+    lmk_set *set;
+    if (lmk_set_create(&options, &set) != LMK_OK)
+        bench_fail("cannot create the set");
+    return set;
+}
+
+/* A set is measured after queries, in case it builds its index only then. */
+static void query(lmk_set *set, size_t count)
+{
+    lmk_pos slowest;
+    if (lmk_set_slowest(set, &slowest) != LMK_OK ||
+        lmk_set_count_at_or_before(set, (lmk_pos){UINT64_MAX, 0}) != count ||
+        lmk_set_count_at_or_before(set, slowest) != 1)
+        bench_fail("a query gave a wrong answer");
+}
+
+static void measure_small(ledger *self)
+{
+    lmk_set *set = create(self);
+    record(EMPTY, (double)self->bytes);
+    if (lmk_set_add(set, "subscriber-0", &(lmk_pos){1, 0}, NULL, NULL) != LMK_OK ||
+        lmk_set_add(set, "subscriber-1", &(lmk_pos){1, 1}, NULL, NULL) != LMK_OK)
+        bench_fail("cannot add a cursor");
+    query(set, 2);
+    record(TWO_NAMED, (double)self->bytes);
+    lmk_set_destroy(set);
+}
+
+/* A short step, a very long one, and a change of segment. */
+static size_t count_calls_in_advance(ledger *self, lmk_set *set)
+{
+    static const lmk_pos targets[] = {{1, 50}, {1, UINT64_C(1) << 62}, {9, 0}};
+    size_t calls = 0;
+    for (size_t pass = 0; pass < sizeof targets / sizeof *targets; pass++) {
+        size_t before = self->calls;
+        for (uint64_t i = 0; i < MANY; i++) {
+            lmk_pos to = {targets[pass].segment, targets[pass].offset + i};
+            if (lmk_cursor_advance(self->cursors[i], to) != LMK_OK)
+                bench_fail("an advance failed");
+        }
+        calls += self->calls - before;
+        query(set, MANY);
+    }
+    return calls;
+}
+
+static void measure_large(ledger *self)
+{
+    lmk_set *set = create(self);
+    for (uint64_t i = 0; i < MANY; i++)
+        if (lmk_set_add(set, NULL, &(lmk_pos){1, i}, NULL, &self->cursors[i]) != LMK_OK)
+            bench_fail("cannot add a cursor");
+    query(set, MANY);
+    size_t filled = self->bytes, calls = count_calls_in_advance(self, set);
+    record(PER_CURSOR, (double)(filled > self->bytes ? filled : self->bytes) / MANY);
+    for (size_t i = 0; i < MANY; i++)
+        lmk_cursor_release(self->cursors[i]);
+    record(EMPTIED, (double)self->bytes);
+    record(IN_ADVANCE, (double)calls);
+    lmk_set_destroy(set);
+}
+
+static void *set_up(const bench_trial *trial)
+{
+    (void)trial;
+    return bench_allocate(1, sizeof(ledger));
+}
+
+static void run(void *state, uint64_t operations)
+{
+    (void)operations;
+    measure_small(state);
+    measure_large(state);
+}
+
+static uint64_t finish(void *state)
+{
+    ledger *self = state;
+    if (self->calls == 0 || self->bytes != 0)
+        bench_fail("the hooks had %zu calls, and %zu bytes remain", self->calls, self->bytes);
+    free(self);
+    return 0;
+}
+
+void add_memory_trial(void)
+{
+    bench_table("memory", "Memory");
+    bench_add(&(bench_trial){.table = "memory",
+                             .row = "hooks",
+                             .contender = "lowmark",
+                             .operations = 1,
+                             .untimed = true,
+                             .set_up = set_up,
+                             .run = run,
+                             .finish = finish});
+}
+
+void report_memory_bars(void)
+{
+    for (size_t i = 0; i < MEASURES; i++)
+        bench_bar(measures[i].row, bench_median("memory", measures[i].row, "lowmark"),
+                  BENCH_AT_MOST, measures[i].limit, measures[i].unit);
+}

@@ -1,0 +1,230 @@
+/* Plays a script on a contender, and checks what the contender holds afterwards. */
+#include "set/trials.h"
+
+#include "baselines/baselines.h"
+#include "harness/bench.h"
+#include "set/crew.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_ENTRANTS 512
+#define FALL_ASLEEP_MICROSECONDS 2000
+#define RANK_CHECK_COMPARISONS 2000000
+
+typedef struct entrant {
+    const workload *load;
+    const contender *calls;
+} entrant;
+
+typedef struct match {
+    const bench_trial *trial;
+    const contender *calls;
+    const script *script;
+    void *set, **cursors;
+    crew *crew;
+    uint64_t digests[MAX_THREADS];
+    double *advance_times, *query_times; /* of each step, in a latency trial */
+    pthread_t waiter;
+    _Atomic bool woken;
+} match;
+
+static const lmk_pos far_ahead = {UINT64_MAX, 0};
+
+static void *wait_far_ahead(void *argument)
+{
+    match *self = argument;
+    if (self->calls->wait(self->set, far_ahead) != LMK_OK)
+        bench_fail("the wait failed");
+    atomic_store(&self->woken, true);
+    return NULL;
+}
+
+static void wake_waiter(match *self)
+{
+    if (atomic_load(&self->woken))
+        bench_fail("the waiter woke early");
+    for (uint32_t i = 0; i < self->script->workload->cursors; i++)
+        if (self->calls->advance(self->set, self->cursors[i], far_ahead) != LMK_OK)
+            bench_fail("an advance failed");
+    pthread_join(self->waiter, NULL);
+}
+
+static void play_thread(void *context, uint32_t thread)
+{
+    match *self = context;
+    self->digests[thread] = self->calls->play(self->script, thread, self->set, self->cursors);
+}
+
+static void time_each_call(void *context, uint32_t thread)
+{
+    match *self = context;
+    size_t first = (size_t)thread * self->script->steps_per_thread;
+    uint64_t digest = 0;
+    for (size_t i = first; i < first + self->script->steps_per_thread; i++) {
+        step at = self->script->steps[i];
+        void *cursor = self->cursors[at.cursor];
+        int64_t start = bench_now();
+        lmk_status status = self->calls->advance(self->set, cursor, at.to);
+        int64_t moved = bench_now();
+        if (at.asks) {
+            digest = digest * 5 + self->calls->rank(self->set, cursor);
+            self->query_times[i] = (double)(bench_now() - moved);
+        }
+        self->advance_times[i] = (double)(moved - start);
+        if (status != LMK_OK)
+            bench_fail("an advance failed: %s", lmk_status_text(status));
+    }
+    self->digests[thread] = digest;
+}
+
+static void fill_set(match *self)
+{
+    const script *played = self->script;
+    if (!(self->set = self->calls->create(played->workload->cursors)))
+        bench_fail("cannot create the set");
+    for (uint32_t i = 0; i < played->workload->cursors; i++) {
+        const char *name = played->move == MOVE_REOPEN ? NULL : played->names[i].text;
+        if (!(self->cursors[i] = self->calls->add(self->set, name, played->itineraries[i].start)))
+            bench_fail("cannot add a cursor");
+    }
+    /* Work that a contender puts off while it is filled is not the workload's. */
+    self->calls->slowest(self->set);
+    if (self->calls->rank)
+        self->calls->rank(self->set, self->cursors[0]);
+}
+
+static void *set_up(const bench_trial *trial)
+{
+    const entrant *entered = trial->argument;
+    const workload *load = entered->load;
+    match *self = bench_allocate(1, sizeof *self);
+    self->trial = trial;
+    self->calls = entered->calls;
+    self->script = script_for(load);
+    self->cursors = bench_allocate(load->cursors, sizeof(void *));
+    if (trial->untimed) {
+        self->advance_times = bench_allocate(load->operations, sizeof(double));
+        self->query_times = bench_allocate(load->operations, sizeof(double));
+    }
+    if (self->calls->create)
+        fill_set(self);
+    if (load->waiter) {
+        if (pthread_create(&self->waiter, NULL, wait_far_ahead, self) != 0)
+            bench_fail("cannot start the waiter");
+        usleep(FALL_ASLEEP_MICROSECONDS);
+    }
+    self->crew = crew_assemble(load->threads, trial->untimed ? time_each_call : play_thread, self);
+    return self;
+}
+
+static void run(void *state, uint64_t operations)
+{
+    (void)operations;
+    crew_run(((match *)state)->crew);
+}
+
+/* Positions against the script; then slowest and ranks against a plain count. */
+static void audit(const match *self)
+{
+    uint32_t count = self->script->workload->cursors;
+    pos_key *keys = bench_allocate(count, sizeof *keys), least = ~(pos_key)0;
+    for (uint32_t i = 0; i < count; i++) {
+        const itinerary *route = &self->script->itineraries[i];
+        keys[i] = key_of(self->calls->position(self->set, self->cursors[i]));
+        if (keys[i] < key_of(route->lowest_end) || keys[i] > key_of(route->highest_end))
+            bench_fail("cursor %u is not where the workload left it", i);
+        least = keys[i] < least ? keys[i] : least;
+    }
+    if (key_of(self->calls->slowest(self->set)) != least)
+        bench_fail("slowest is not the lowest position");
+
+    uint64_t stride = 1 + (uint64_t)count * count / RANK_CHECK_COMPARISONS;
+    for (uint64_t i = stride / 2; self->calls->rank && i < count; i += stride) {
+        size_t expected = 0, rank = self->calls->rank(self->set, self->cursors[i]);
+        for (uint32_t other = 0; other < count; other++)
+            expected += keys[other] <= keys[i];
+        if (rank != expected)
+            bench_fail("a rank is %zu, not %zu", rank, expected);
+    }
+    free(keys);
+}
+
+static void record_percentiles(const bench_trial *trial, const char *call, double *times,
+                               size_t count)
+{
+    static const struct {
+        const char *name;
+        double fraction;
+    } points[] = {{"p50", 0.5}, {"p99.9", 0.999}, {"max", 1}};
+    for (size_t i = 0; i < sizeof points / sizeof *points; i++)
+        bench_record(trial->table, bench_text("%s: %s %s", trial->row, call, points[i].name),
+                     trial->contender, "ns", bench_percentile(times, count, points[i].fraction));
+}
+
+static void record_latencies(match *self)
+{
+    size_t steps = self->script->workload->operations, queries = 0;
+    for (size_t i = 0; i < steps; i++)
+        if (self->script->steps[i].asks)
+            self->query_times[queries++] = self->query_times[i];
+    record_percentiles(self->trial, "advance", self->advance_times, steps);
+    record_percentiles(self->trial, "rank", self->query_times, queries);
+}
+
+static uint64_t finish(void *state)
+{
+    match *self = state;
+    const workload *load = self->script->workload;
+    crew_dismiss(self->crew);
+    if (self->set) {
+        audit(self);
+        if (load->waiter)
+            wake_waiter(self);
+        self->calls->destroy(self->set);
+        for (uint32_t i = 0; self->calls->release && i < load->cursors; i++)
+            self->calls->release(self->cursors[i]);
+    }
+    if (self->trial->untimed && !bench_quick())
+        record_latencies(self);
+
+    /* What a query sees while other threads move is up to the scheduler: the audit is the check. */
+    uint64_t answer = load->threads == 1 ? self->digests[0] : 0;
+    free(self->advance_times);
+    free(self->query_times);
+    free(self->cursors);
+    free(self);
+    return answer;
+}
+
+static void add_trial(const char *table, const char *row, entrant entered, bool latency)
+{
+    static entrant entrants[MAX_ENTRANTS];
+    static size_t count;
+    if (count == MAX_ENTRANTS)
+        bench_fail("more than %d trials", MAX_ENTRANTS);
+    entrants[count] = entered;
+    bench_add(&(bench_trial){.table = table,
+                             .row = row,
+                             .contender = entered.calls->name,
+                             .operations = entered.load->operations,
+                             .untimed = latency,
+                             .argument = &entrants[count++],
+                             .set_up = set_up,
+                             .run = run,
+                             .finish = finish});
+}
+
+void add_throughput_trial(const char *table, const char *row, const workload *load,
+                          const contender *calls)
+{
+    add_trial(table, row, (entrant){load, calls}, false);
+}
+
+void add_latency_trial(const char *table, const char *row, const workload *load,
+                       const contender *calls)
+{
+    add_trial(table, row, (entrant){load, calls}, true);
+}
