@@ -7,13 +7,13 @@
 #include <math.h>
 
 enum {
-    WIDTH = 860,
-    PLOT_LEFT = 215,
-    PLOT_RIGHT = 690,
+    WIDTH = 900,
+    PLOT_LEFT = 260,
+    PLOT_RIGHT = 725,
     PLOT_TOP = 92,
     ROW_HEIGHT = 24,
-    TIME_COLUMN = 765,
-    RATIO_COLUMN = 840,
+    TIME_COLUMN = 805,
+    RATIO_COLUMN = 880,
     MARGIN = 20,
     LEGEND_STEP = 100,
     MARKERS = 5

@@ -85,7 +85,7 @@ static void write_bars(const results *all, FILE *file)
     SET_CELL(0, 0, "Measure");
     SET_CELL(0, 1, "Bar");
     SET_CELL(0, 2, "Measured");
-    SET_CELL(0, 3, "Met");
+    SET_CELL(0, 3, "Result");
     for (size_t i = 0; i < all->bar_count; i++) {
         const bar *each = &all->bars[i];
         const char *space = strcmp(each->unit, "x") == 0 || !*each->unit ? "" : " ";
@@ -93,7 +93,7 @@ static void write_bars(const results *all, FILE *file)
         SET_CELL(i + 1, 1, "at %s %g%s%s", each->at_least ? "least" : "most", each->limit, space,
                  each->unit);
         SET_CELL(i + 1, 2, "%s%s%s", format_number(each->value).text, space, each->unit);
-        SET_CELL(i + 1, 3, "%s", each->met ? "yes" : "NO");
+        SET_CELL(i + 1, 3, "%s", each->met ? "met" : "MISSED");
         met += each->met;
     }
     fputs("### Bars\n\n", file);

@@ -15,12 +15,13 @@
 /* Past this, a contender that visits every cursor for each operation would take minutes. */
 #define MOST_CURSORS_TO_SCAN 10000
 
-/* Operations in a trial: as many as the row's slowest contender does in about half a second. */
+/* Operations in a trial: about as many as the row's slowest contender does in half a second. */
 enum {
     FEW = 40000,
-    SOME = 300000,
+    SOME = 400000,
     MANY = 1000000,
-    QUICK_DIVISOR = 20
+    THREADED = 2000000, /* enough that each of 10 threads is preempted in mid-call */
+    QUICK_DIVISOR = 40
 };
 
 typedef struct row {
@@ -32,12 +33,12 @@ static row rows[MAX_ROWS];
 static size_t row_count;
 
 static const workload core[] = {
-    {SEEK, 100, 1, .operations = SOME},
-    {SEEK, 100, 10, .operations = SOME},
-    {SEEK, 100, 100, .operations = SOME},
-    {SEEK, 500, 100, .operations = SOME},
-    {SEEK, 500, 0, .operations = SOME},
-    {SEEK, 500, 10, .threads = 10, .shared = true, .operations = MANY},
+    {SEEK, 100, 1, .operations = MANY},
+    {SEEK, 100, 10, .operations = MANY},
+    {SEEK, 100, 100, .operations = MANY},
+    {SEEK, 500, 100, .operations = MANY},
+    {SEEK, 500, 0, .operations = MANY},
+    {SEEK, 500, 10, .threads = 10, .shared = true, .operations = THREADED},
     {COHORT, 100, .operations = SOME},
     {COHORT, 500, .operations = SOME},
     {SEEK, 10000, 1, .operations = SOME},
@@ -78,19 +79,19 @@ static const workload sizes[] = {
 };
 
 static const workload threads[] = {
-    {SEEK, 500, 0, .operations = MANY},
-    {SEEK, 500, 0, .threads = 2, .operations = MANY},
-    {SEEK, 500, 0, .threads = 10, .operations = MANY},
-    {SEEK, 500, 0, .threads = 2, .shared = true, .operations = MANY},
-    {SEEK, 500, 10, .operations = MANY},
-    {SEEK, 500, 10, .threads = 2, .operations = MANY},
-    {SEEK, 500, 10, .threads = 10, .operations = MANY},
-    {SEEK, 500, 10, .threads = 2, .shared = true, .operations = MANY},
+    {SEEK, 500, 0, .operations = THREADED},
+    {SEEK, 500, 0, .threads = 2, .operations = THREADED},
+    {SEEK, 500, 0, .threads = 10, .operations = THREADED},
+    {SEEK, 500, 0, .threads = 2, .shared = true, .operations = THREADED},
+    {SEEK, 500, 10, .operations = THREADED},
+    {SEEK, 500, 10, .threads = 2, .operations = THREADED},
+    {SEEK, 500, 10, .threads = 10, .operations = THREADED},
+    {SEEK, 500, 10, .threads = 2, .shared = true, .operations = THREADED},
 };
 
 static const workload latencies[] = {
-    {SEEK, 10000, 10, .operations = SOME / 3},
-    {SEEK, 500, 10, .threads = 2, .operations = SOME / 3},
+    {SEEK, 10000, 10, .operations = SOME / 4},
+    {SEEK, 500, 10, .threads = 2, .operations = SOME / 4},
 };
 
 static const row *new_row(const char *table, workload load)

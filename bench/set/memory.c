@@ -2,6 +2,7 @@
 #include "harness/bench.h"
 #include "set/trials.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define MANY 100000
@@ -15,14 +16,15 @@ typedef enum measure {
     MEASURES
 } measure;
 
-static const struct {
-    const char *row, *unit;
-    double limit;
-} measures[MEASURES] = {[EMPTY] = {"An empty set", "B", 512},
-                        [TWO_NAMED] = {"A set of two named cursors", "B", 1024},
-                        [PER_CURSOR] = {"Each of 100,000 anonymous cursors", "B", 160},
-                        [EMPTIED] = {"That set, emptied again", "B", 4096},
-                        [IN_ADVANCE] = {"Allocator calls in 300,000 advances", "calls", 0}};
+static struct {
+    const char *name, *unit;
+    double limit, value;
+} measures[MEASURES] = {
+    [EMPTY] = {"Memory of an empty set", "B", 512, NAN},
+    [TWO_NAMED] = {"Memory of a set of two named cursors", "B", 1024, NAN},
+    [PER_CURSOR] = {"Memory of each of 100,000 anonymous cursors", "B", 160, NAN},
+    [EMPTIED] = {"Memory of that set, emptied again", "B", 4096, NAN},
+    [IN_ADVANCE] = {"Allocator calls in 300,000 advances", "", 0, NAN}};
 
 typedef struct ledger {
     size_t bytes, calls;
@@ -49,11 +51,6 @@ static void deallocate(void *context, void *block, size_t size, size_t alignment
     free(block);
 }
 
-static void record(measure which, double value)
-{
-    bench_record("memory", measures[which].row, "lowmark", measures[which].unit, value);
-}
-
 static lmk_set *create(ledger *self)
 {
     lmk_set_options options = {
@@ -77,12 +74,12 @@ static void query(lmk_set *set, size_t count)
 static void measure_small(ledger *self)
 {
     lmk_set *set = create(self);
-    record(EMPTY, (double)self->bytes);
+    measures[EMPTY].value = (double)self->bytes;
     if (lmk_set_add(set, "subscriber-0", &(lmk_pos){1, 0}, NULL, NULL) != LMK_OK ||
         lmk_set_add(set, "subscriber-1", &(lmk_pos){1, 1}, NULL, NULL) != LMK_OK)
         bench_fail("cannot add a cursor");
     query(set, 2);
-    record(TWO_NAMED, (double)self->bytes);
+    measures[TWO_NAMED].value = (double)self->bytes;
     lmk_set_destroy(set);
 }
 
@@ -112,11 +109,11 @@ static void measure_large(ledger *self)
             bench_fail("cannot add a cursor");
     query(set, MANY);
     size_t filled = self->bytes, calls = count_calls_in_advance(self, set);
-    record(PER_CURSOR, (double)(filled > self->bytes ? filled : self->bytes) / MANY);
+    measures[PER_CURSOR].value = (double)(filled > self->bytes ? filled : self->bytes) / MANY;
     for (size_t i = 0; i < MANY; i++)
         lmk_cursor_release(self->cursors[i]);
-    record(EMPTIED, (double)self->bytes);
-    record(IN_ADVANCE, (double)calls);
+    measures[EMPTIED].value = (double)self->bytes;
+    measures[IN_ADVANCE].value = (double)calls;
     lmk_set_destroy(set);
 }
 
@@ -144,7 +141,6 @@ static uint64_t finish(void *state)
 
 void add_memory_trial(void)
 {
-    bench_table("memory", "Memory");
     bench_add(&(bench_trial){.table = "memory",
                              .row = "hooks",
                              .contender = "lowmark",
@@ -158,6 +154,6 @@ void add_memory_trial(void)
 void report_memory_bars(void)
 {
     for (size_t i = 0; i < MEASURES; i++)
-        bench_bar(measures[i].row, bench_median("memory", measures[i].row, "lowmark"),
-                  BENCH_AT_MOST, measures[i].limit, measures[i].unit);
+        bench_bar(measures[i].name, measures[i].value, BENCH_AT_MOST, measures[i].limit,
+                  measures[i].unit);
 }

@@ -16,7 +16,7 @@ void add_latency_trial(const char *table, const char *row, const workload *load,
 void add_floor_trials(void);
 void report_floor_bars(void);
 
-/* Bytes and allocations, counted through the allocator hooks, in the table "memory". */
+/* Bytes and allocations, counted through the allocator hooks. */
 void add_memory_trial(void);
 void report_memory_bars(void);
 
