@@ -56,9 +56,9 @@ typedef struct lmk_log {
     size_t size; /* sizeof(lmk_log) */
     void *context;
     /*
-     * Gives the floor, the head, and the first rows whose ids are from_id or more: up to max_rows,
-     * and at least one if both allow. from_id may be any number. After a failure, the batch is not
-     * released.
+     * Gives the floor and the head. If from_id lies between them, also gives the first rows whose
+     * ids are from_id or more: up to max_rows, and at least one if there is one and max_rows
+     * allows. After a failure, the batch is not released.
      */
     lmk_status (*read)(void *context, uint64_t from_id, size_t max_rows, lmk_batch *batch,
                        lmk_error *error);

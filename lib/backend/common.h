@@ -108,6 +108,14 @@ static inline lmk_status record_fill(lmk_record *record, uint64_t version, lmk_b
     return LMK_OK;
 }
 
+/* How many rows a read gets from a log whose ids have no gaps. */
+static inline size_t rows_to_read(uint64_t from_id, size_t max_rows, uint64_t floor, uint64_t head)
+{
+    if (from_id < floor || from_id > head)
+        return 0;
+    return head - from_id < max_rows ? head - from_id : max_rows;
+}
+
 /* The id at which a prune must stop, whatever the age of the rows. */
 static inline uint64_t prune_limit(lmk_pos before, size_t max_rows, uint64_t epoch, uint64_t floor,
                                    uint64_t head)

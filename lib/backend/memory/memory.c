@@ -205,10 +205,8 @@ static lmk_status memory_read(void *context, uint64_t from_id, size_t max_rows, 
     pthread_mutex_lock(&memory->mutex);
     batch->floor = (lmk_pos){EPOCH, memory->floor};
     batch->head = (lmk_pos){EPOCH, memory->head};
-    const uint64_t first = from_id > memory->floor ? from_id : memory->floor;
-    const size_t waiting = first < memory->head ? memory->head - first : 0;
-    const size_t count = waiting < max_rows ? waiting : max_rows;
-    const bool copied = count == 0 || copy_rows(memory, first, count, batch);
+    const size_t count = rows_to_read(from_id, max_rows, memory->floor, memory->head);
+    const bool copied = count == 0 || copy_rows(memory, from_id, count, batch);
     pthread_mutex_unlock(&memory->mutex);
     return copied ? LMK_OK : error_no_memory(error);
 }
