@@ -3,8 +3,10 @@
 #define LOWMARK_LOWMARK_H
 
 #include <lowmark/allocator.h>
+#include <lowmark/conformance.h>
 #include <lowmark/log.h>
 #include <lowmark/memory.h>
+#include <lowmark/optimistic.h>
 #include <lowmark/position.h>
 #include <lowmark/set.h>
 #include <lowmark/status.h>
