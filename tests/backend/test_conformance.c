@@ -1,0 +1,44 @@
+/* Every back end passes the public conformance suite. */
+#include "backend/fixture.h"
+#include "backend/together.h"
+
+#include <lowmark/conformance.h>
+
+enum {
+    CHECKS_IN_THE_SUITE = 18
+};
+
+static void count_check(void *context, lmk_status status, const char *message)
+{
+    ++*(int *)context;
+    if (status != LMK_OK)
+        CHECK_TEXT(message, "");
+}
+
+static void check_conformance(struct handle handle, const lmk_store *rival)
+{
+    int checks = 0;
+    const lmk_conformance_options options = {.size = sizeof options,
+                                             .context = &checks,
+                                             .store = handle.store,
+                                             .log = handle.log,
+                                             .rival = rival,
+                                             .run_together = run_together,
+                                             .report = count_check};
+    CHECK_STATUS(lmk_check_conformance(&options, NULL), LMK_OK);
+    CHECK_EQUAL(checks, CHECKS_IN_THE_SUITE);
+}
+
+STORE_TEST(conformance, threads_share_a_handle)
+{
+    check_conformance(fixture->handle, NULL);
+}
+
+SQL_TEST(conformance, a_borrowed_connection_races_another)
+{
+    void *connection = fixture->backend->connect(fixture);
+    struct handle borrowed = fixture_open(fixture, (struct opening){.connection = connection});
+    check_conformance(borrowed, fixture->store);
+    fixture->backend->close(&borrowed);
+    fixture->backend->disconnect(connection);
+}
