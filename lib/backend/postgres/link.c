@@ -119,10 +119,18 @@ static bool await_socket(struct link *link, bool has_output)
     }
 }
 
-/* False if the connection failed before the end of the pipeline. */
+/* An error without a SQLSTATE is libpq's own, as when it had no memory for the server's answer. */
+static bool hides_an_answer(const PGresult *result)
+{
+    return PQresultStatus(result) == PGRES_FATAL_ERROR &&
+           !PQresultErrorField(result, PG_DIAG_SQLSTATE);
+}
+
+/* False unless the server's answer to the whole pipeline was heard. */
 static bool collect_results(struct link *link)
 {
     PGconn *connection = link->connection;
+    bool heard = true;
     /* One NULL ends each statement's results; a second means that libpq expects no more. */
     for (int nulls = 0; nulls < 2;) {
         const int unsent = PQflush(connection);
@@ -137,8 +145,9 @@ static bool collect_results(struct link *link)
         nulls = result ? 0 : nulls + 1;
         if (result && PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
             PQclear(result);
-            return true;
+            return heard;
         }
+        heard = heard && !(result && hides_an_answer(result));
         if (result && link->result_count < QUEUE_MAX)
             link->results[link->result_count++] = result;
         else

@@ -23,7 +23,7 @@ struct link {
     bool prepared;
     bool was_blocking;
     bool unqueued; /* libpq refused a statement, so none after it may be sent */
-    bool lost;     /* the last exchange lost the connection */
+    bool lost;     /* the last exchange lost the connection, or an answer */
     bool silent;   /* and that was for want of an answer */
     size_t result_count;
     PGresult *results[QUEUE_MAX]; /* of the last exchange, in the order queued */

@@ -3,9 +3,8 @@
 #ifndef LOWMARK_BACKEND_POSTGRES_STATEMENTS_H
 #define LOWMARK_BACKEND_POSTGRES_STATEMENTS_H
 
+/* lowmark_meta.writers has the ids of the latest 64 writers; see WRITE_META. */
 enum {
-    /* How many of the latest writes lowmark_meta.writers names the author of; see WRITE_META. */
-    WRITERS_KEPT = 64,
     WRITER_ID_BYTES = 8
 };
 
@@ -87,11 +86,18 @@ static const char *const STATEMENT_TEXT[STATEMENT_COUNT] = {
     [SAVEPOINT] = "SAVEPOINT lowmark",
     [RELEASE] = "RELEASE lowmark",
     [ROLLBACK_TO] = "ROLLBACK TO lowmark",
-    /* A commit that a crash takes back would have its version drawn again. */
-    [CONFIGURE] = "SELECT set_config('lock_timeout', $1::bigint::text, false),"
-                  " set_config('idle_in_transaction_session_timeout', $1::bigint::text, false),"
-                  " CASE current_setting('synchronous_commit') WHEN 'off'"
-                  " THEN set_config('synchronous_commit', 'on', false) END",
+    /*
+     * A node that stalls or vanishes must not keep the lock. A commit that a crash takes back would
+     * have its version drawn again.
+     */
+    [CONFIGURE] =
+        "SELECT set_config('lock_timeout', $1::bigint::text, false),"
+        " set_config('idle_in_transaction_session_timeout', $1::bigint::text, false),"
+        " set_config('tcp_user_timeout', (2 * $1::bigint)::text, false),"
+        " set_config('tcp_keepalives_idle', (least($1::bigint / 1000, 7200) + 1)::text, false),"
+        " set_config('tcp_keepalives_interval', '1', false),"
+        " CASE current_setting('synchronous_commit') WHEN 'off'"
+        " THEN set_config('synchronous_commit', 'on', false) END",
     /* Not to_regclass, whose cache can miss a table that a rival has just created. */
     [COUNT_META_TABLES] = "SELECT count(*) FROM pg_catalog.pg_class"
                           " WHERE relname = 'lowmark_meta' AND pg_table_is_visible(oid)",
