@@ -47,11 +47,13 @@ LINT_PACKAGES += $(POSTGRES_PACKAGES)
 
 # These run on whichever back ends their program links; see tests/backend/fixture.h.
 EVERY_BACKEND_TEST_SOURCES += $(wildcard tests/backend/*.c tests/optimistic/*.c)
+# For tests/backend/scarce.c.
+WRAP_ALLOCATION := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 
 TEST_SOURCES += $(EVERY_BACKEND_TEST_SOURCES) \
     $(wildcard tests/backend/memory/*.c tests/backend/sqlite/*.c)
 TEST_ARCHIVES += $(SQLITE_STATIC)
-TEST_LIBS += $(SQLITE_LIBS)
+TEST_LIBS += $(SQLITE_LIBS) $(WRAP_ALLOCATION)
 TEST_PACKAGES += $(SQLITE_PACKAGES)
 $(BUILD)/tests/backend/sqlite/%.o: LOCAL_FLAGS += $(SQLITE_CFLAGS)
 
@@ -62,7 +64,8 @@ $(BUILD)/tests/backend/postgres/%.o: LOCAL_FLAGS += $(POSTGRES_CFLAGS)
 
 $(POSTGRES_TEST_RUNNER): $$(call objects_of,tests/support/harness.c $$(POSTGRES_TEST_SOURCES)) \
     $(POSTGRES_STATIC) $(CORE_STATIC)
-	$(call say,LD) $(LINK) $^ $(POSTGRES_LIBS) $(CORE_LIBS) -lcunit $(JEMALLOC) -o $@
+	$(call say,LD) $(LINK) $^ $(POSTGRES_LIBS) $(WRAP_ALLOCATION) $(CORE_LIBS) -lcunit \
+	    $(JEMALLOC) -o $@
 
 .PHONY: test-postgres run-postgres-tests
 test-postgres: ## Run the PostgreSQL tests on a private server; ONLY=prefix picks some
@@ -71,3 +74,5 @@ test-postgres: ## Run the PostgreSQL tests on a private server; ONLY=prefix pick
 
 run-postgres-tests: $(POSTGRES_TEST_RUNNER)
 	@$(WITH_POSTGRES) $(RUN_$(VARIANT)) $(POSTGRES_TEST_RUNNER) $(ONLY)
+
+FUZZ_SOURCES_optimistic := tests/optimistic/simulation.c tests/backend/faulty.c

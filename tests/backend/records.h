@@ -16,7 +16,8 @@
 #define ANY_POSITION ((lmk_pos){UINT64_MAX, 0})
 
 /* On failure, this shows the whole message. */
-#define CHECK_SAYS(error, part) (strstr((error).message, part) || CHECK_TEXT((error).message, part))
+#define CHECK_SAYS(error, part)                                                                    \
+    CHECK_TEXT(strstr((error).message, part) ? (part) : (error).message, part)
 
 static inline lmk_bytes bytes_of(const char *text)
 {
