@@ -8,6 +8,8 @@
 /* One number compares without a branch, which unsorted positions would mispredict. */
 __extension__ typedef unsigned __int128 wide_pos;
 
+#define POS_MAX ((lmk_pos){UINT64_MAX, UINT64_MAX})
+
 static inline wide_pos pos_widen(lmk_pos pos)
 {
     return (wide_pos)pos.segment << 64 | pos.offset;

@@ -1,0 +1,63 @@
+/* The two locks, on ck_spinlock. All zero is unlocked. */
+#ifndef LOWMARK_BASE_LOCK_H
+#define LOWMARK_BASE_LOCK_H
+
+#include "base/compiler.h"
+#include "base/event.h"
+#include "base/probe.h"
+#include "base/sanitizer.h"
+
+#include <ck_spinlock.h>
+
+/* Four bytes, for holds of a few instructions. */
+typedef ck_spinlock_fas_t spin_lock;
+
+static inline bool spin_try_lock(spin_lock *lock)
+{
+    if (!ck_spinlock_fas_trylock(lock))
+        return false;
+    SANITIZER_ACQUIRE(lock);
+    return true;
+}
+
+static inline void spin_unlock(spin_lock *lock)
+{
+    SANITIZER_RELEASE(lock);
+    ck_spinlock_fas_unlock(lock);
+}
+
+/* Returns once it has seen the lock free. It naps if the holder seems to have lost its core. */
+void lmki_spin_await_free(spin_lock *lock);
+
+/* Spins briefly, then sleeps: with more threads than cores, spinning only delays the holder. */
+typedef struct write_lock {
+    spin_lock held;
+    event_count released;
+} write_lock;
+
+void lmki_lock_contended(write_lock *lock);
+
+static inline bool lock_try(write_lock *lock)
+{
+    return spin_try_lock(&lock->held);
+}
+
+static inline void lock_acquire(write_lock *lock)
+{
+    if (UNLIKELY(!lock_try(lock)))
+        lmki_lock_contended(lock);
+    PROBE(LOCK_TAKEN);
+}
+
+/*
+ * No fence between the two steps, which would double the cost of the lock. The test can thus miss
+ * a thread that is just falling asleep; that thread looks at the lock again by itself.
+ */
+static inline void lock_release(write_lock *lock)
+{
+    spin_unlock(&lock->held);
+    if (UNLIKELY(event_has_sleepers(&lock->released)))
+        lmki_event_signal(&lock->released);
+}
+
+#endif

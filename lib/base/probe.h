@@ -1,0 +1,78 @@
+/*
+ * Named points on the library's paths. Tests count them, or park a thread at one while others
+ * run. Without LMK_TESTING they compile to nothing.
+ */
+#ifndef LOWMARK_BASE_PROBE_H
+#define LOWMARK_BASE_PROBE_H
+
+typedef enum probe {
+    /* Steps of the protocols, where another thread can interleave. */
+    PROBE_CURSOR_WORD_READ, /* before its base is */
+    PROBE_CURSOR_BASE_READ, /* before the word is read again */
+    PROBE_ADVANCE_BEFORE_COMMIT,
+    PROBE_ADVANCE_COMMITTED, /* before the first mark */
+    PROBE_MARK_SET,          /* before the next one up */
+    PROBE_ADVANCE_MARKED,    /* before the wake-up */
+    PROBE_WATCH_CLEARED,     /* before the wake-up */
+    PROBE_REBASE_LOCKED,
+    PROBE_REBASE_HALF_FILLED,
+    PROBE_REBASE_BEFORE_COMMIT,
+    PROBE_GENERATION_FLIPPED, /* in the word, before the full number follows */
+    PROBE_LOCK_TAKEN,
+    PROBE_FLUSH_BEGUN,
+    PROBE_FLUSH_MARKS_READ, /* of one group, before they are cleared */
+    PROBE_FLUSH_MARKS_CLEARED,
+    PROBE_FLUSH_CURSORS_READ,
+    PROBE_SLOWEST_HALF_READ,
+    PROBE_SLOWEST_HALF_PUBLISHED,
+    PROBE_LATCH_HALF_READ,
+    PROBE_LATCH_HALF_WRITTEN,
+    PROBE_FLOOR_BEFORE_RAISE,
+    PROBE_EVICT_BEFORE_COMMIT,
+    PROBE_REMOVE_BEFORE_COMMIT,
+    PROBE_RELEASE_BEFORE_LOCK,
+    PROBE_COMPACTION_BEGUN,
+    PROBE_GROUP_UNLINKED, /* before the check for walks */
+    PROBE_WALK_ENTERED_GROUP,
+    PROBE_EACH_BEFORE_RETAIN,
+    PROBE_WAIT_BEFORE_WATCH,
+
+    /* The thread cannot go on until another has acted. */
+    PROBE_LOCK_BLOCKED,
+    PROBE_REBASE_BLOCKED,
+    PROBE_WAIT_BEFORE_SLEEP,
+
+    /* Paths that a test wants to know it reached. */
+    PROBE_SORT_INSERTION,
+    PROBE_SORT_ORDERED,
+    PROBE_SORT_PARTITION,
+    PROBE_SORT_HEAP,
+    PROBE_LEAF_WIDENED,
+    PROBE_LEAF_SPLIT,
+    PROBE_LEAF_MERGED,
+    PROBE_LEAF_OVERFLOWED,
+    PROBE_BRANCH_SPLIT,
+    PROBE_BRANCH_MERGED,
+    PROBE_BRANCH_BORROWED,
+    PROBE_COUNT
+} probe;
+
+#ifdef LMK_TESTING
+#include <stdatomic.h>
+
+/* Called at each point, on the thread that reached it. NULL at first. */
+extern void (*_Atomic lmki_probe_hook)(probe point);
+
+static inline void probe_reached(probe point)
+{
+    /* Relaxed, so that a probe adds no ordering that would hide a race. */
+    void (*const hook)(probe) = atomic_load_explicit(&lmki_probe_hook, memory_order_relaxed);
+    if (hook)
+        hook(point);
+}
+#define PROBE(point) probe_reached(PROBE_##point)
+#else
+#define PROBE(point) ((void)0)
+#endif
+
+#endif

@@ -1,0 +1,92 @@
+/*
+ * The flush: files every marked cursor at its present position. However often a cursor advanced,
+ * it is read once. Those that stay in their leaf cost one store; the rest are sorted and filed in
+ * one pass. It works in batches on the stack, with one fence for each.
+ */
+#include "set/marks.h"
+#include "set/set.h"
+
+enum {
+    BATCH_CURSORS = 4 * GROUP_SIZE,
+    BATCH_GROUPS = 2 * GROUP_SIZE
+};
+
+/* What lay under the marks that were cleared since the last fence. */
+typedef struct flush_batch {
+    lmk_set *set;
+    uint32_t cursor_count, group_count;
+    slot_group *groups[BATCH_GROUPS];
+    cursor_entry entries[BATCH_CURSORS];
+} flush_batch;
+
+static void file_leavers(index_tree *index, cursor_entry *leavers, uint32_t count)
+{
+    if (count > 1)
+        lmki_sort(leavers, count);
+    for (uint32_t i = 0; i < count; i++)
+        lmki_index_relocate(index, leavers[i].cursor, leavers[i].pos,
+                            i > 0 ? leavers[i - 1].cursor->leaf : NULL);
+}
+
+static ALWAYS_INLINE void file_batch(flush_batch *batch)
+{
+    PROBE(FLUSH_MARKS_CLEARED);
+    marks_fence();
+    /* A mark set while we cleared the one above it would be hidden from the next flush. */
+    for (uint32_t i = 0; i < batch->group_count; i++)
+        if (UNLIKELY(marks_read(batch->groups[i])))
+            marks_set_from(batch->groups[i]);
+
+    uint32_t leaver_count = 0;
+    for (uint32_t i = 0; i < batch->cursor_count; i++) {
+        lmk_cursor *cursor = batch->entries[i].cursor;
+        if (UNLIKELY(!cursor->leaf)) /* no longer tracked */
+            continue;
+        const lmk_pos pos = cursor_read(cursor, false).pos;
+        if (!index_move_in_place(cursor, pos))
+            batch->entries[leaver_count++] = (cursor_entry){pos, cursor};
+    }
+    PROBE(FLUSH_CURSORS_READ);
+    if (leaver_count > 0)
+        file_leavers(&batch->set->index, batch->entries, leaver_count);
+    batch->cursor_count = batch->group_count = 0;
+}
+
+static void gather(flush_batch *batch, slot_group *group)
+{
+    uint64_t marked = marks_read(group);
+    PROBE(FLUSH_MARKS_READ);
+    for (; marked; marked &= marked - 1) {
+        const uint32_t place = lowest_bit(marked);
+        mark_clear(mark_at(group, mark_offset(place)));
+        slot_group *child;
+        if (group->height == 0)
+            batch->entries[batch->cursor_count++].cursor = &((slot_page *)group)->cursors[place];
+        else if ((child = link_target(&group_children(group)[place])))
+            gather(batch, child);
+    }
+    /* Only now, or file_batch would take the marks that we had yet to clear for new ones. */
+    batch->groups[batch->group_count++] = group;
+    if (batch->cursor_count > BATCH_CURSORS - GROUP_SIZE || batch->group_count == BATCH_GROUPS)
+        file_batch(batch);
+}
+
+void lmki_flush(lmk_set *set)
+{
+    PROBE(FLUSH_BEGUN);
+    slowest_withdraw(&set->slowest);
+    set->flushes++;
+    flush_batch batch;
+    batch.set = set;
+    batch.cursor_count = batch.group_count = 0;
+    /* Relaxed, like marks_read. */
+    uint64_t marked = atomic_load_explicit(&set->pending.all, memory_order_relaxed);
+    for (; marked; marked &= marked - 1) {
+        const uint32_t place = lowest_bit(marked) / 8;
+        mark_clear(&set->pending.each[place]);
+        slot_group *root = link_target(&set->slots.roots[place]);
+        if (root)
+            gather(&batch, root);
+    }
+    file_batch(&batch);
+}

@@ -1,0 +1,153 @@
+#include "set/leaf.h"
+
+enum {
+    /* Narrow keys are only worth it if positions have room to move before they are packed anew. */
+    SPARE_BITS = 2,
+    NARROW_KEYS_PER_WIDE = sizeof(lmk_pos) / sizeof(int32_t),
+    WIDE_STORES_BEFORE_RETRY = 8 * LEAF_CAPACITY
+};
+
+static size_t leaf_bytes(uint16_t capacity)
+{
+    return sizeof(index_leaf) + capacity * sizeof(cursor_entry);
+}
+
+index_leaf *lmki_leaf_create(set_heap *heap, uint16_t capacity)
+{
+    index_leaf *leaf = heap_allocate(heap, leaf_bytes(capacity), CACHE_LINE);
+    if (leaf)
+        *leaf = (index_leaf){.node.capacity = capacity, .high = POS_MAX};
+    return leaf;
+}
+
+void lmki_leaf_free(set_heap *heap, index_leaf *leaf)
+{
+    heap_free(heap, leaf, leaf_bytes(leaf->node.capacity), CACHE_LINE);
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint32_t bits_for(uint64_t value)
+{
+    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
+}
+
+/* A window of 2^bits round the values, with most of its room ahead. It does not wrap. */
+static uint64_t window_start(uint64_t least, uint64_t most, uint32_t bits)
+{
+    const uint64_t span = (UINT64_C(1) << bits) - 1, behind = (span - (most - least)) / 4;
+    return smaller(least - smaller(least, behind), UINT64_MAX - span);
+}
+
+static void choose_form(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
+{
+    lmk_pos least = POS_MAX, most = {0, 0}; /* of each half on its own */
+    for (uint32_t i = 0; i < count; i++) {
+        const lmk_pos pos = entries[i].pos;
+        least = (lmk_pos){smaller(least.segment, pos.segment), smaller(least.offset, pos.offset)};
+        most = (lmk_pos){larger(most.segment, pos.segment), larger(most.offset, pos.offset)};
+    }
+    const uint32_t segment_bits = bits_for(most.segment - least.segment);
+    uint32_t offset_bits = bits_for(most.offset - least.offset);
+    leaf->node.offset_bits = 0;
+    leaf->wide_stores_left = WIDE_STORES_BEFORE_RETRY;
+    if (leaf->node.capacity * NARROW_KEYS_PER_WIDE < NARROW_BLOCK)
+        return;
+    if (segment_bits + offset_bits + SPARE_BITS > NARROW_BITS) {
+        PROBE(LEAF_WIDENED);
+        return;
+    }
+    if (segment_bits == 0)
+        offset_bits = NARROW_BITS;
+    else
+        offset_bits += (NARROW_BITS - segment_bits - offset_bits) / 2;
+    leaf->node.offset_bits = (uint8_t)offset_bits;
+    leaf->base = (lmk_pos){window_start(least.segment, most.segment, NARROW_BITS - offset_bits),
+                           window_start(least.offset, most.offset, offset_bits)};
+}
+
+static void pack_positions(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
+{
+    choose_form(leaf, entries, count);
+    if (!leaf_is_narrow(leaf)) {
+        for (uint32_t i = 0; i < count; i++) {
+            leaf_segments(leaf)[i] = entries[i].pos.segment;
+            leaf_offsets(leaf)[i] = entries[i].pos.offset;
+        }
+        return;
+    }
+    int32_t *keys = leaf_keys(leaf);
+    for (int32_t *block = keys + (count & -NARROW_BLOCK); block < keys + leaf->node.capacity;
+         block += NARROW_BLOCK)
+        for (uint32_t i = 0; i < NARROW_BLOCK; i++)
+            block[i] = NARROW_PADDING;
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = narrow_key(leaf, entries[i].pos.segment - leaf->base.segment,
+                             entries[i].pos.offset - leaf->base.offset);
+}
+
+void lmki_leaf_pack(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
+{
+    leaf->node.count = count;
+    if (count > 0)
+        pack_positions(leaf, entries, count);
+    for (uint16_t i = 0; i < count; i++) {
+        leaf_cursors(leaf)[i] = entries[i].cursor;
+        entries[i].cursor->leaf = leaf;
+        entries[i].cursor->leaf_place = i;
+    }
+}
+
+uint16_t lmki_leaf_unpack(index_leaf *leaf, cursor_entry entries[static LEAF_CAPACITY])
+{
+    const uint16_t count = leaf->node.count;
+    for (uint32_t i = 0; i < count; i++)
+        entries[i] = (cursor_entry){leaf_position(leaf, i), leaf_cursors(leaf)[i]};
+    return count;
+}
+
+static NOINLINE void repack_with(index_leaf *leaf, uint32_t place, lmk_pos pos)
+{
+    cursor_entry entries[LEAF_CAPACITY];
+    const uint16_t count = lmki_leaf_unpack(leaf, entries);
+    entries[place].pos = pos;
+    pack_positions(leaf, entries, count);
+}
+
+void lmki_leaf_store_wide(index_leaf *leaf, uint32_t place, lmk_pos pos)
+{
+    if (leaf_is_narrow(leaf)) {
+        repack_with(leaf, place, pos);
+        return;
+    }
+    leaf_segments(leaf)[place] = pos.segment;
+    leaf_offsets(leaf)[place] = pos.offset;
+    if (leaf->wide_stores_left-- == 0)
+        repack_with(leaf, place, pos);
+}
+
+uint32_t lmki_leaf_count(index_leaf *leaf, const leaf_scans *scans, lmk_pos pos)
+{
+    if (!leaf_is_narrow(leaf))
+        return scans->count_wide(leaf_segments(leaf), leaf_offsets(leaf), leaf->node.count, pos);
+    if (pos_before(pos, leaf->base))
+        return 0;
+    /* Round down to the last position that a narrow key can hold. */
+    const uint32_t bits = leaf->node.offset_bits;
+    const uint64_t segments = pos.segment - leaf->base.segment;
+    const uint64_t last_offset = (UINT64_C(1) << bits) - 1;
+    if (segments >> (NARROW_BITS - bits))
+        return leaf->node.count;
+    if (pos.offset < leaf->base.offset)
+        return leaf_count_keys(leaf, scans, narrow_key(leaf, segments - 1, last_offset));
+    const uint64_t offset = smaller(pos.offset - leaf->base.offset, last_offset);
+    return leaf_count_keys(leaf, scans, narrow_key(leaf, segments, offset));
+}

@@ -1,0 +1,174 @@
+/*
+ * A leaf of the index: the unsorted positions of the cursors in one range. A move within the range
+ * is one store, and a count is one vector scan.
+ *
+ * Keys are narrow where they can be: 32 bits, shared between the distances from a base segment and
+ * a base offset as the leaf's positions need. Otherwise they are wide, the full 128 bits. Both are
+ * exact, and both fit the same memory, so a change of form cannot fail.
+ */
+#ifndef LOWMARK_SET_LEAF_H
+#define LOWMARK_SET_LEAF_H
+
+#include "set/cursor.h"
+#include "set/heap.h"
+#include "set/scan.h"
+#include "set/sort.h"
+
+/* Fuzzers set a smaller power of two, from 8 up, to reach splits and merges sooner. */
+#ifndef LEAF_CAPACITY
+#define LEAF_CAPACITY 128
+#endif
+
+enum {
+    LEAF_CAPACITY_MIN = 2,
+    NARROW_BITS = 32
+};
+
+/* What leaves and branches share. */
+typedef struct index_node {
+    struct index_branch *parent;
+    uint16_t place; /* in the parent */
+    uint16_t count; /* of cursors, or of children */
+    uint16_t capacity;
+    uint8_t height;      /* 0 for a leaf */
+    uint8_t offset_bits; /* of a leaf's narrow keys; 0 if they are wide */
+} index_node;
+
+typedef struct index_leaf {
+    index_node node;
+    lmk_pos low, high; /* both included: ties may span leaves */
+    lmk_pos base;
+    struct index_leaf *previous, *next;
+    uint32_t wide_stores_left; /* until it tries narrow keys again */
+    /* capacity segments, offsets and cursors; narrow keys lie over the first two. */
+    alignas(32) uint64_t storage[];
+} index_leaf;
+
+static inline bool leaf_is_narrow(const index_leaf *leaf)
+{
+    return leaf->node.offset_bits != 0;
+}
+
+static inline int32_t *leaf_keys(index_leaf *leaf)
+{
+    return (int32_t *)leaf->storage;
+}
+
+static inline uint64_t *leaf_segments(index_leaf *leaf)
+{
+    return leaf->storage;
+}
+
+static inline uint64_t *leaf_offsets(index_leaf *leaf)
+{
+    return leaf->storage + leaf->node.capacity;
+}
+
+static inline lmk_cursor **leaf_cursors(index_leaf *leaf)
+{
+    return (lmk_cursor **)(leaf_offsets(leaf) + leaf->node.capacity);
+}
+
+static inline bool leaf_covers(const index_leaf *leaf, lmk_pos pos)
+{
+    return !pos_before(leaf->high, pos) && !pos_before(pos, leaf->low);
+}
+
+static inline bool leaf_is_full(const index_leaf *leaf)
+{
+    return leaf->node.count == leaf->node.capacity;
+}
+
+/* Signed, because that is what AVX2 compares. */
+static inline int32_t narrow_key(const index_leaf *leaf, uint64_t segments, uint64_t offset)
+{
+    return (int32_t)((int64_t)(segments << leaf->node.offset_bits | offset) + INT32_MIN);
+}
+
+/* False if the leaf is wide, or pos does not fit its narrow keys. */
+static ALWAYS_INLINE bool leaf_narrow(const index_leaf *leaf, lmk_pos pos, int32_t *key)
+{
+    const uint32_t bits = leaf->node.offset_bits;
+    const uint64_t segments = pos.segment - leaf->base.segment;
+    const uint64_t offset = pos.offset - leaf->base.offset;
+    if (!bits || (segments >> (NARROW_BITS - bits) | offset >> bits))
+        return false;
+    *key = narrow_key(leaf, segments, offset);
+    return true;
+}
+
+static ALWAYS_INLINE lmk_pos leaf_position(index_leaf *leaf, uint32_t place)
+{
+    if (!leaf_is_narrow(leaf))
+        return (lmk_pos){leaf_segments(leaf)[place], leaf_offsets(leaf)[place]};
+    const uint32_t bits = leaf->node.offset_bits;
+    const uint64_t key = (uint64_t)((int64_t)leaf_keys(leaf)[place] - INT32_MIN);
+    return (lmk_pos){leaf->base.segment + (key >> bits),
+                     leaf->base.offset + (key & ((UINT64_C(1) << bits) - 1))};
+}
+
+void lmki_leaf_store_wide(index_leaf *leaf, uint32_t place, lmk_pos pos);
+
+static ALWAYS_INLINE void leaf_store(index_leaf *leaf, uint32_t place, lmk_pos pos)
+{
+    int32_t key;
+    if (LIKELY(leaf_narrow(leaf, pos, &key)))
+        leaf_keys(leaf)[place] = key;
+    else
+        lmki_leaf_store_wide(leaf, place, pos);
+}
+
+/* The leaf is not full. */
+static ALWAYS_INLINE void leaf_insert(index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
+{
+    const uint16_t place = leaf->node.count++;
+    leaf_cursors(leaf)[place] = cursor;
+    cursor->leaf = leaf;
+    cursor->leaf_place = place;
+    leaf_store(leaf, place, pos);
+}
+
+/* The last cursor takes the place. */
+static ALWAYS_INLINE void leaf_remove(index_leaf *leaf, uint16_t place)
+{
+    const uint16_t last = --leaf->node.count;
+    if (LIKELY(leaf_is_narrow(leaf))) {
+        leaf_keys(leaf)[place] = leaf_keys(leaf)[last];
+        leaf_keys(leaf)[last] = NARROW_PADDING;
+    } else {
+        leaf_segments(leaf)[place] = leaf_segments(leaf)[last];
+        leaf_offsets(leaf)[place] = leaf_offsets(leaf)[last];
+    }
+    lmk_cursor **cursors = leaf_cursors(leaf);
+    cursors[place] = cursors[last];
+    cursors[place]->leaf_place = place;
+}
+
+static inline uint32_t leaf_count_keys(index_leaf *leaf, const leaf_scans *scans, int32_t bound)
+{
+    return bound == NARROW_PADDING ? leaf->node.count
+                                   : scans->count_narrow(leaf_keys(leaf), leaf->node.count, bound);
+}
+
+/* The place of a lowest position. The leaf is not empty. */
+static inline uint32_t leaf_lowest(index_leaf *leaf, const leaf_scans *scans)
+{
+    if (leaf_is_narrow(leaf))
+        return scans->lowest_narrow(leaf_keys(leaf), leaf->node.count);
+    return scans->lowest_wide(leaf_segments(leaf), leaf_offsets(leaf), leaf->node.count);
+}
+
+/* An empty leaf that covers every position, or NULL. */
+index_leaf *lmki_leaf_create(set_heap *heap, uint16_t capacity);
+void lmki_leaf_free(set_heap *heap, index_leaf *leaf);
+
+/* How many are at or before pos. The leaf is not empty. */
+uint32_t lmki_leaf_count(index_leaf *leaf, const leaf_scans *scans, lmk_pos pos);
+
+/* Copies the leaf's entries out, in their places' order, and returns how many. */
+uint16_t lmki_leaf_unpack(index_leaf *leaf, cursor_entry entries[static LEAF_CAPACITY]);
+
+/* Makes these the leaf's entries, in the best form for them. */
+void lmki_leaf_pack(index_leaf *leaf, const cursor_entry *entries, uint16_t count);
+
+#endif

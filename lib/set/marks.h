@@ -1,0 +1,98 @@
+/*
+ * Which cursors have moved since the last flush: a tree of marks, 64 to a group, under one word.
+ *
+ * A mark is a whole byte, so that setting one is a plain store and not a locked instruction. The
+ * byte for child k holds 1 << k % 8 and lies in word k % 8: a group's words, ORed, are its bitmap.
+ * Marking is idempotent, and a thread that stalls half-way hides nobody else's advance.
+ *
+ *     advance: commit the word, then set the marks from the bottom up
+ *     flush:   clear the marks from the top down, fence, then read what lay under them
+ *
+ * Either the flush reads the new word, or a mark outlives the flush. docs/design.md has the proof.
+ */
+#ifndef LOWMARK_SET_MARKS_H
+#define LOWMARK_SET_MARKS_H
+
+#include "set/slots.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "marks are read eight at a time");
+
+#ifdef __x86_64__
+/*
+ * x86 makes stores visible in order, and only lets a load pass one. No load follows the first store
+ * in marks_set_from, so release is as good as seq_cst there, at a tenth of the cost.
+ */
+#define MARK_STORE_ORDER memory_order_release
+
+/* Pairs with the commit of an advance. Compilers may emit mfence, which is slower. */
+static inline void marks_fence(void)
+{
+    __asm__ volatile("lock orl $0, -4(%%rsp)" ::: "memory", "cc");
+}
+#else
+#define MARK_STORE_ORDER memory_order_seq_cst
+
+/* Pairs with the commit of an advance, and with its loads and stores of marks. */
+static inline void marks_fence(void)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+}
+#endif
+
+static inline uint8_t mark_offset(uint32_t child)
+{
+    return (uint8_t)(child % MARKS_PER_WORD * MARKS_PER_WORD + child / MARKS_PER_WORD);
+}
+
+static inline uint8_t mark_value(uint32_t child)
+{
+    return (uint8_t)(1U << child % MARKS_PER_WORD);
+}
+
+static inline _Atomic uint8_t *mark_at(slot_group *group, uint32_t offset)
+{
+    return (_Atomic uint8_t *)group->marks + offset;
+}
+
+/* Sets the group's own mark and all above it, untested: a test could pass the store before it. */
+static inline void marks_set_from(const slot_group *group)
+{
+    do {
+        /* Pairs with marks_fence, and with the flush's loads after it. */
+        atomic_store_explicit(group->own_mark, group->own_value, MARK_STORE_ORDER);
+        PROBE(MARK_SET);
+    } while ((group = group->parent));
+}
+
+/* Writes nothing if all is marked already, so that threads do not fight over the upper lines. */
+static ALWAYS_INLINE void marks_set(slot_group *group, uint32_t child, uint32_t offset)
+{
+    /* The seq_cst loads pair with marks_fence: a mark seen set is cleared after our commit. */
+    if (!atomic_load(mark_at(group, offset))) {
+        atomic_store_explicit(mark_at(group, offset), mark_value(child), MARK_STORE_ORDER);
+        PROBE(MARK_SET);
+    } else {
+        while (atomic_load(group->own_mark))
+            if (!(group = group->parent))
+                return;
+    }
+    marks_set_from(group);
+}
+
+/* Bit k is child k's mark. Relaxed: marks_fence orders the loads that matter. */
+static ALWAYS_INLINE uint64_t marks_read(const slot_group *group)
+{
+    uint64_t bitmap = 0;
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < GROUP_SIZE / MARKS_PER_WORD; i++)
+        bitmap |= atomic_load_explicit(&group->marks[i].all, memory_order_relaxed);
+    return bitmap;
+}
+
+/* Relaxed: marks_fence follows. */
+static inline void mark_clear(_Atomic uint8_t *mark)
+{
+    atomic_store_explicit(mark, 0, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,116 @@
+#include "set/scan.h"
+
+#ifdef __x86_64__
+#include "base/position.h"
+
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2,popcnt")))
+
+enum {
+    WIDE_LANES = 4
+};
+
+static inline AVX2 __m256i load(const void *keys)
+{
+    return _mm256_loadu_si256(keys);
+}
+
+/* One bit for each of a block's comparisons, in an order that packing has shuffled. */
+static inline AVX2 __m256i pack_block(__m256i a, __m256i b, __m256i c, __m256i d)
+{
+    return _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+}
+
+static AVX2 uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t bound)
+{
+    const __m256i above = _mm256_set1_epi32(bound + 1);
+    uint32_t found = 0;
+    for (const int32_t *block = keys; block < keys + count; block += NARROW_BLOCK) {
+        const __m256i hits = pack_block(_mm256_cmpgt_epi32(above, load(block)),
+                                        _mm256_cmpgt_epi32(above, load(block + 8)),
+                                        _mm256_cmpgt_epi32(above, load(block + 16)),
+                                        _mm256_cmpgt_epi32(above, load(block + 24)));
+        found += (uint32_t)__builtin_popcount((uint32_t)_mm256_movemask_epi8(hits));
+    }
+    return found;
+}
+
+static AVX2 uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
+{
+    __m256i lowest = _mm256_set1_epi32(NARROW_PADDING);
+    for (const int32_t *block = keys; block < keys + count; block += NARROW_BLOCK)
+        lowest = _mm256_min_epi32(
+            lowest, _mm256_min_epi32(_mm256_min_epi32(load(block), load(block + 8)),
+                                     _mm256_min_epi32(load(block + 16), load(block + 24))));
+    lowest = _mm256_min_epi32(lowest, _mm256_permute2x128_si256(lowest, lowest, 1));
+    lowest = _mm256_min_epi32(lowest, _mm256_shuffle_epi32(lowest, 0x4e));
+    lowest = _mm256_min_epi32(lowest, _mm256_shuffle_epi32(lowest, 0xb1));
+
+    const __m256i unshuffle = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    for (const int32_t *block = keys;; block += NARROW_BLOCK) {
+        const __m256i hits = pack_block(_mm256_cmpeq_epi32(lowest, load(block)),
+                                        _mm256_cmpeq_epi32(lowest, load(block + 8)),
+                                        _mm256_cmpeq_epi32(lowest, load(block + 16)),
+                                        _mm256_cmpeq_epi32(lowest, load(block + 24)));
+        const int places = _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(hits, unshuffle));
+        if (places)
+            return (uint32_t)(block - keys + __builtin_ctz((uint32_t)places));
+    }
+}
+
+/* AVX2 only compares signed numbers; flipping the top bit keeps the order. */
+static inline AVX2 __m256i as_signed(__m256i lanes)
+{
+    return _mm256_xor_si256(lanes, _mm256_set1_epi64x(INT64_MIN));
+}
+
+static inline AVX2 __m256i lanes_after(__m256i segments, __m256i offsets, __m256i other_segments,
+                                       __m256i other_offsets)
+{
+    return _mm256_or_si256(_mm256_cmpgt_epi64(segments, other_segments),
+                           _mm256_and_si256(_mm256_cmpeq_epi64(segments, other_segments),
+                                            _mm256_cmpgt_epi64(offsets, other_offsets)));
+}
+
+static AVX2 uint32_t count_wide(const uint64_t *segments, const uint64_t *offsets, uint32_t count,
+                                lmk_pos bound)
+{
+    const __m256i segment = as_signed(_mm256_set1_epi64x((int64_t)bound.segment));
+    const __m256i offset = as_signed(_mm256_set1_epi64x((int64_t)bound.offset));
+    __m256i sums = _mm256_setzero_si256();
+    uint32_t i = 0;
+    for (; i + WIDE_LANES <= count; i += WIDE_LANES)
+        sums = _mm256_sub_epi64(sums, lanes_after(as_signed(load(segments + i)),
+                                                  as_signed(load(offsets + i)), segment, offset));
+    uint32_t after = (uint32_t)(sums[0] + sums[1] + sums[2] + sums[3]);
+    for (; i < count; i++)
+        after += pos_before(bound, (lmk_pos){segments[i], offsets[i]});
+    return count - after;
+}
+
+/* Tests four keys at a time against the lowest so far, which soon stops changing. */
+static AVX2 uint32_t lowest_wide(const uint64_t *segments, const uint64_t *offsets, uint32_t count)
+{
+    uint32_t place = 0;
+    for (uint32_t i = 1; i < count; i++) {
+        const lmk_pos lowest = {segments[place], offsets[place]};
+        const __m256i segment = as_signed(_mm256_set1_epi64x((int64_t)lowest.segment));
+        const __m256i offset = as_signed(_mm256_set1_epi64x((int64_t)lowest.offset));
+        while (i + WIDE_LANES <= count &&
+               !_mm256_movemask_epi8(lanes_after(segment, offset, as_signed(load(segments + i)),
+                                                 as_signed(load(offsets + i)))))
+            i += WIDE_LANES;
+        if (i < count && pos_before((lmk_pos){segments[i], offsets[i]}, lowest))
+            place = i;
+    }
+    return place;
+}
+
+const leaf_scans *lmki_vector_scans(void)
+{
+    static const leaf_scans scans = {"avx2", count_narrow, count_wide, lowest_narrow, lowest_wide};
+    __builtin_cpu_init(); /* in case a constructor calls us before the compiler's own has run */
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt") ? &scans : NULL;
+}
+#endif
