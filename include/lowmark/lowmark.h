@@ -3,11 +3,16 @@
 #define LOWMARK_LOWMARK_H
 
 #include <lowmark/allocator.h>
+#include <lowmark/clock.h>
 #include <lowmark/conformance.h>
+#include <lowmark/lease.h>
+#include <lowmark/listener.h>
 #include <lowmark/log.h>
 #include <lowmark/memory.h>
 #include <lowmark/optimistic.h>
+#include <lowmark/poller.h>
 #include <lowmark/position.h>
+#include <lowmark/session.h>
 #include <lowmark/set.h>
 #include <lowmark/status.h>
 #include <lowmark/store.h>
