@@ -85,6 +85,7 @@ void reader_open_with(unsigned probes)
     struct probe *const all[] = {&reader.a, &reader.b, &reader.c};
     reader_open();
     reader_start((lmk_poller_options){0});
+    REQUIRE(probes <= sizeof all / sizeof all[0]);
     for (unsigned i = 0; i < probes; i++)
         reader_listen(all[i]);
 }
