@@ -76,3 +76,12 @@ run-postgres-tests: $(POSTGRES_TEST_RUNNER)
 	@$(WITH_POSTGRES) $(RUN_$(VARIANT)) $(POSTGRES_TEST_RUNNER) $(ONLY)
 
 FUZZ_SOURCES_optimistic := tests/optimistic/simulation.c tests/backend/faulty.c
+
+# ---- The benchmark ----
+
+BENCH_PROGRAMS += store
+BENCH_PACKAGES += $(SQLITE_PACKAGES) $(POSTGRES_PACKAGES) $(POSTGRES_SERVER_PACKAGES)
+BENCH_ARCHIVES_store = $(SQLITE_STATIC) $(POSTGRES_STATIC)
+BENCH_LIBS_store = $(SQLITE_LIBS) $(POSTGRES_LIBS)
+BENCH_WRAPPER_store = $(WITH_POSTGRES)
+$(BUILD)/bench/store/%.o: LOCAL_FLAGS += -Ilib $(SQLITE_CFLAGS) $(POSTGRES_CFLAGS)

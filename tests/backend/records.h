@@ -81,8 +81,7 @@ static inline lmk_record read_record(const lmk_store *store, const char *key)
 {
     lmk_record record;
     const lmk_status status = lmk_store_get(store, bytes_of(key), &record, NULL);
-    if (status != LMK_NOT_FOUND)
-        CHECK_STATUS(status, LMK_OK);
+    CHECK_STATUS(status, record.version == LMK_ABSENT ? LMK_NOT_FOUND : LMK_OK);
     return record;
 }
 
