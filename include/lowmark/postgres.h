@@ -11,8 +11,8 @@
  * On a borrowed connection, a call joins the transaction that is open, if any. A commit is then
  * final only when the caller's is, and its version must not be used if that rolls back. Until then
  * it blocks every other writer of the store, so make it the last step. A commit that fails leaves
- * the transaction usable; above READ COMMITTED, LMK_BUSY means that it must start again. The log
- * cannot be read in a transaction (LMK_INVALID).
+ * the transaction usable; above READ COMMITTED, LMK_BUSY means that it must start again. A get that
+ * the server fails aborts it, as any query would. The log cannot be read in it (LMK_INVALID).
  */
 #ifndef LOWMARK_POSTGRES_H
 #define LOWMARK_POSTGRES_H

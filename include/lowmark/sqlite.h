@@ -26,7 +26,7 @@ typedef struct lmk_sqlite lmk_sqlite;
 /* Give either path or connection. Zero in any other field but size is its default. */
 typedef struct lmk_sqlite_options {
     size_t size;      /* sizeof(lmk_sqlite_options) */
-    const char *path; /* opened with synchronous=FULL; put in WAL mode if the tables are created */
+    const char *path; /* its commits are synced; it is put in WAL mode if the tables are created */
     /* Borrowed, with its settings left alone. Nothing else may use it during a call. */
     struct sqlite3 *connection;
     bool create;        /* make the file and the tables if they are missing */

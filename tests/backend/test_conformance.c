@@ -34,6 +34,20 @@ STORE_TEST(conformance, threads_share_a_handle)
     check_conformance(fixture->handle, NULL);
 }
 
+BACKEND_TEST(sqlite, a_store_with_a_rollback_journal_keeps_it_and_conforms)
+{
+    fixture_leave(fixture);
+    fixture_execute(fixture, "PRAGMA journal_mode = DELETE");
+    fixture_return(fixture);
+    struct handle rival = fixture_open(fixture, (struct opening){0});
+    check_conformance(fixture->handle, rival.store);
+    sqlite_backend.close(&rival);
+    void *connection = sqlite_backend.connect(fixture);
+    const char *query = "SELECT * FROM pragma_journal_mode WHERE journal_mode = 'delete'";
+    CHECK_EQUAL(sqlite_backend.count_rows(connection, query), 1);
+    sqlite_backend.disconnect(connection);
+}
+
 SQL_TEST(conformance, a_borrowed_connection_races_another)
 {
     void *connection = fixture->backend->connect(fixture);

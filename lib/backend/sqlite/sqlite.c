@@ -363,8 +363,11 @@ static void open_file(struct call *call, const lmk_sqlite_options *options)
         code = sqlite3_busy_timeout(*connection, timeout_in_ms(options->timeout_ns));
     if (code != SQLITE_OK)
         note_failure(call, code);
-    /* Anything less can lose a commit when the power fails, and its version is then drawn again. */
-    run_script(call, "PRAGMA synchronous = FULL");
+    /*
+     * A commit that a power failure takes back has its version drawn again. EXTRA is FULL in WAL
+     * mode, and also covers a file with a rollback journal.
+     */
+    run_script(call, "PRAGMA synchronous = EXTRA");
 }
 
 /* The change upgrades a read lock, so SQLite fails it at once instead of waiting for a rival. */
