@@ -85,3 +85,21 @@ BENCH_ARCHIVES_store = $(SQLITE_STATIC) $(POSTGRES_STATIC)
 BENCH_LIBS_store = $(SQLITE_LIBS) $(POSTGRES_LIBS)
 BENCH_WRAPPER_store = $(WITH_POSTGRES)
 $(BUILD)/bench/store/%.o: LOCAL_FLAGS += -Ilib $(SQLITE_CFLAGS) $(POSTGRES_CFLAGS)
+
+# ---- The program in docs/store.md ----
+
+STORE_DEMO := $(BUILD)/docs/store
+
+$(STORE_DEMO)/demo: docs/store.md $(SQLITE_STATIC) $(CORE_STATIC)
+	@mkdir -p $(@D)
+	@sed -n '/^```c$$/,/^```$$/{/^```/!p;}' $< >$@.c
+	$(call say,CC) $(COMPILE) -Wno-unused-parameter $(LDFLAGS) $@.c $(filter %.a,$^) $(SQLITE_LIBS) \
+	    $(CORE_LIBS) -o $@
+
+.PHONY: demo-store run-demo-store
+demo-store: ## Run the transaction and the conditional delete in docs/store.md
+	@$(NEED) $(BUILD_PACKAGES) $(SQLITE_PACKAGES)
+	@+$(SUBMAKE) run-demo-store
+
+run-demo-store: $(STORE_DEMO)/demo
+	@cd $(STORE_DEMO) && rm -f catalog.db* && $(RUN_$(VARIANT)) ./demo
