@@ -1,5 +1,6 @@
 # The tests of the poller, listeners, sessions and leases, and the demonstration of them all.
 TEST_SOURCES += $(wildcard tests/listener/*.c tests/poller/*.c) docs/examples/cluster/cache.c
+TEST_LIBS += -Wl,--wrap=lmki_allocate
 EVERY_BACKEND_TEST_SOURCES += $(wildcard tests/poller/backends/*.c)
 FUZZ_SOURCES_layers := tests/poller/simulation.c tests/listener/world.c
 

@@ -96,7 +96,7 @@ void reader_close(void)
     world_close(&reader.world);
 }
 
-void reader_listen(struct probe *probe)
+lmk_status reader_try_to_listen(struct probe *probe)
 {
     const lmk_listener_options options = {.size = sizeof options,
                                           .name = probe->name,
@@ -104,7 +104,12 @@ void reader_listen(struct probe *probe)
                                           .apply = apply,
                                           .reset = reset,
                                           .release = release};
-    REQUIRE_OK(lmk_poller_listen(reader.poller, &options, &probe->listener));
+    return lmk_poller_listen(reader.poller, &options, &probe->listener);
+}
+
+void reader_listen(struct probe *probe)
+{
+    REQUIRE_OK(reader_try_to_listen(probe));
 }
 
 void reader_append(unsigned rows)

@@ -41,6 +41,7 @@ void reader_start(lmk_poller_options options);
 void reader_open_with(unsigned probes);
 void reader_close(void);
 
+lmk_status reader_try_to_listen(struct probe *probe);
 void reader_listen(struct probe *probe);
 void reader_append(unsigned rows);
 void reader_step(void);
