@@ -1,0 +1,74 @@
+/* Seeded runs against the brute-force model. */
+#include "support/harness.h"
+#include "support/model.h"
+#include "support/probes.h"
+#include "support/random.h"
+
+#include <stdio.h>
+
+typedef struct trial {
+    uint32_t cursors, steps, audit_every;
+    bool starves; /* the allocator refuses everything for spells */
+} trial;
+
+static uint32_t choose_at_random(void *state, uint32_t bound)
+{
+    return random_below(state, bound);
+}
+
+static void run(trial plan, model_shape shape, uint64_t seed)
+{
+    ledger book = {0};
+    uint64_t random = seed;
+    model *run = model_create(
+        &(model_options){plan.cursors, shape, seed % 2, choose_at_random, &random, &book});
+    REQUIRE(run);
+    uint32_t step = 0;
+    for (; step < plan.steps && !model_step(run); step++) {
+        if (step % plan.audit_every == 0 && model_audit(run))
+            break;
+        if (plan.starves && random_below(&random, 100) == 0)
+            book.fail_all = !book.fail_all;
+    }
+    model_audit(run);
+    const char *difference = model_finish(run);
+    if (!CHECK(!difference))
+        printf("    shape %d, seed %d, step %u: %s\n", shape, (int)seed, step, difference);
+}
+
+/* Odd seeds use the portable scans. */
+static void run_each_shape(trial plan, uint64_t seeds)
+{
+    probes_reset();
+    for (model_shape shape = 0; shape < SHAPE_COUNT; shape++)
+        for (uint64_t seed = 1; seed <= seeds; seed++)
+            run(plan, shape, seed);
+}
+
+TEST(model, a_few_cursors)
+{
+    run_each_shape((trial){5, 1000, 1, false}, 10);
+    CHECK(probes_passed(PROBE_COMPACTION_BEGUN) > 0);
+}
+
+TEST(model, about_one_leaf)
+{
+    run_each_shape((trial){200, 2000, 5, false}, 4);
+    CHECK(probes_passed(PROBE_LEAF_SPLIT) > 0);
+    CHECK(probes_passed(PROBE_LEAF_MERGED) > 0);
+    CHECK(probes_passed(PROBE_LEAF_WIDENED) > 0);
+}
+
+TEST(model, three_levels)
+{
+    run_each_shape((trial){8000, 400, 20, false}, 2);
+    CHECK(probes_passed(PROBE_BRANCH_SPLIT) > 0);
+    CHECK(probes_passed(PROBE_BRANCH_MERGED) > 0);
+    CHECK(probes_passed(PROBE_SORT_PARTITION) > 0);
+}
+
+TEST(model, with_memory_running_out)
+{
+    run_each_shape((trial){1000, 2000, 10, true}, 2);
+    CHECK(probes_passed(PROBE_LEAF_OVERFLOWED) > 0);
+}
