@@ -231,12 +231,9 @@ static uint64_t row_count(void)
     return bench_quick() ? QUICK_ROWS : ROWS;
 }
 
-/* On first use, so that a filter spares the others. Keys have 24 bytes, and payloads 32. */
-static const struct source *filled(size_t index)
+/* Keys have 24 bytes, and payloads 32. */
+static void fill(struct source *source)
 {
-    struct source *source = &sources[index];
-    if (source->log)
-        return source;
     source->open(source);
     lmk_batch bounds;
     must(lmk_log_read(source->log, (lmk_pos){0, 0}, 0, &bounds, &error));
@@ -256,9 +253,8 @@ static const struct source *filled(size_t index)
         }
         must(lmk_store_commit(source->store, ops, COMMIT_ROWS, NULL, &error));
     }
-    if (index == POSTGRES)
+    if (source == &sources[POSTGRES])
         PQclear(expect(PQexec(bare_postgres, "VACUUM ANALYZE"), PGRES_COMMAND_OK));
-    return source;
 }
 
 static lmk_status apply(void *context, const lmk_row *rows, size_t count, lmk_error *unused)
@@ -284,7 +280,7 @@ static void report(void *context, lmk_status status, const char *message)
 static void *set_up_bare(const bench_trial *trial)
 {
     struct drain *drain = bench_allocate(1, sizeof *drain);
-    drain->source = filled((size_t)((const struct source *)trial->argument - sources));
+    drain->source = trial->argument;
     return drain;
 }
 
@@ -363,7 +359,9 @@ int main(int argc, char **argv)
 {
     bench_start(argc, argv);
     bench_table(TABLE, "Draining a log to three listeners, per row");
-    for (const struct source *source = sources; source < sources + SOURCES; source++) {
+    for (struct source *source = sources; source < sources + SOURCES; source++) {
+        /* Not in a set-up, which would make that trial seem slow and get it fewer rounds. */
+        fill(source);
         bench_trial trial = {.table = TABLE,
                              .row = source->name,
                              .contender = "lowmark",
