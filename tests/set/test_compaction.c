@@ -1,0 +1,94 @@
+/* Sweeping, the memory that a set holds, and the index's shape at size. */
+#include "set/set.h"
+#include "support/fixture.h"
+#include "support/random.h"
+
+#include <stdio.h>
+
+enum {
+    MANY = 100000
+};
+
+static lmk_cursor *many[MANY];
+
+TEST(compaction, the_dead_are_bounded_and_pending_moves_survive)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    add_row(set, many, 1000, 0);
+    for (size_t i = 0; i < 1000; i++)
+        REQUIRE_OK(lmk_cursor_advance(many[i], at(5000 - i)));
+    size_t most_dead = 0;
+    for (size_t i = 0; i < 1000; i++) {
+        if (i % 100 == 50)
+            continue;
+        lmk_cursor_release(many[i]);
+        many[i] = NULL;
+        most_dead = stats_of(set).dead > most_dead ? stats_of(set).dead : most_dead;
+    }
+    const lmk_set_stats stats = stats_of(set);
+    CHECK(most_dead > 0 && most_dead <= 64);
+    CHECK(stats.compactions > 0 && stats.flushes == 0 && stats.pending == 10);
+    CHECK_POS(slowest_of(set), at(5000 - 950));
+    CHECK_EQUAL(lmk_cursor_rank(many[50]), 10);
+    release_all(many, 1000);
+    CHECK_EQUAL(stats_of(set).dead, 0);
+    FINISH(set, &book, NULL);
+}
+
+TEST(compaction, a_set_takes_no_more_than_its_budget)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    CHECK(book.bytes <= 512);
+    REQUIRE_OK(lmk_set_add(set, "subscriber-0", &(lmk_pos){1, 0}, NULL, NULL));
+    REQUIRE_OK(lmk_set_add(set, "subscriber-1", &(lmk_pos){2, 0}, NULL, NULL));
+    CHECK(book.bytes <= 1024);
+    REQUIRE_OK(lmk_set_remove(set, "subscriber-0"));
+    REQUIRE_OK(lmk_set_remove(set, "subscriber-1"));
+
+    uint64_t random = 1;
+    for (size_t i = 0; i < MANY; i++)
+        many[i] = add_at(set, NULL, at(random_next(&random)));
+    CHECK(book.bytes <= UINT64_C(160) * MANY);
+    check_invariants(set);
+    release_all(many, MANY);
+    CHECK(book.bytes <= 4096);
+    FINISH(set, &book, NULL);
+}
+
+TEST(compaction, the_name_table_shrinks)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    char name[16];
+    for (int i = 0; i < 20000; i++) {
+        snprintf(name, sizeof name, "%d", i);
+        REQUIRE_OK(lmk_set_add(set, name, NULL, NULL, NULL));
+    }
+    for (int i = 1; i < 20000; i++) {
+        snprintf(name, sizeof name, "%d", i);
+        REQUIRE_OK(lmk_set_remove(set, name));
+    }
+    CHECK(book.bytes < 16384);
+    FINISH(set, &book, NULL);
+}
+
+TEST(index, it_stays_shallow_whatever_the_positions)
+{
+    for (size_t shape = 0; shape < 5; shape++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        uint64_t random = 1;
+        for (uint64_t i = 0; i < MANY / 2; i++) {
+            const lmk_pos shapes[] = {
+                {7, 7}, {0, i}, {0, MANY - i}, {i / 8, i % 8}, {random_next(&random), ~i}};
+            many[i] = add_at(set, NULL, shapes[shape]);
+        }
+        CHECK(set->index.root->height <= 3 || LEAF_CAPACITY < 64);
+        lmk_pos middle = {0, 0};
+        CHECK_STATUS(lmk_set_nth_slowest(set, 30000, &middle), LMK_OK);
+        CHECK_EQUAL(lmk_set_count_at_or_before(set, middle), shape == 0 ? MANY / 2 : 30001);
+        finish(set, &book, many, MANY / 2);
+    }
+}

@@ -1,0 +1,132 @@
+#include "support/fixture.h"
+#include "support/probes.h"
+
+TEST(flush, many_advances_of_a_cursor_are_one_pending_move)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[500];
+    add_row(set, cursors, 500, 0);
+    const uint64_t requests = book.requests;
+    probes_reset();
+    for (uint64_t i = 0; i < 3000; i++)
+        REQUIRE_OK(lmk_cursor_advance(cursors[i % 3 * 200], (lmk_pos){i / 100, 1000 + i}));
+    CHECK(book.requests == requests && probes_passed(PROBE_LOCK_TAKEN) == 0);
+    CHECK(stats_of(set).pending == 3 && stats_of(set).flushes == 0);
+    probes_reset();
+    CHECK_POS(slowest_of(set), at(1));
+    CHECK_EQUAL(probes_passed(PROBE_CURSOR_WORD_READ), 3);
+    CHECK(stats_of(set).pending == 0 && stats_of(set).flushes == 1);
+    finish(set, &book, cursors, 500);
+}
+
+TEST(flush, cursors_that_leave_their_leaves_go_through_the_sort)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[1000];
+    add_row(set, cursors, 1000, 0);
+    static const struct {
+        uint64_t movers;
+        bool falling;
+        probe branch;
+    } batches[] = {{31, true, PROBE_SORT_INSERTION},
+                   {32, false, PROBE_SORT_ORDERED},
+                   {32, true, PROBE_SORT_PARTITION}};
+    size_t moved = 0;
+    for (uint64_t batch = 0; batch < 3; batch++) {
+        const uint64_t movers = batches[batch].movers;
+        for (uint64_t i = 0; i < movers; i++)
+            REQUIRE_OK(lmk_cursor_advance(
+                cursors[moved++], (lmk_pos){batch + 1, batches[batch].falling ? movers - i : i}));
+        probes_reset();
+        CHECK_EQUAL(lmk_set_count_at_or_before(set, at(1000)), 1000 - moved);
+        CHECK(probes_passed(batches[batch].branch) > 0);
+    }
+    finish(set, &book, cursors, 1000);
+}
+
+TEST(flush, an_unchanged_answer_is_read_without_the_lock)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    probes_reset();
+    CHECK_STATUS(lmk_set_slowest(set, &(lmk_pos){0, 0}), LMK_TOO_FEW);
+    CHECK_EQUAL(probes_passed(PROBE_LOCK_TAKEN), 0);
+    lmk_cursor *cursors[5000];
+    add_row(set, cursors, 5000, 0);
+    for (size_t i = 0; i < 5000; i++)
+        REQUIRE_OK(lmk_cursor_advance(cursors[i], at(6000 + i)));
+    CHECK_POS(slowest_of(set), at(6000));
+    CHECK_EQUAL(lmk_cursor_rank(cursors[7]), 8);
+    probes_reset();
+    CHECK_POS(slowest_of(set), at(6000));
+    CHECK_EQUAL(probes_passed(PROBE_LOCK_TAKEN), 0);
+    finish(set, &book, cursors, 5000);
+}
+
+typedef struct query {
+    lmk_set *set;
+    lmk_pos slowest;
+    size_t count;
+} query;
+
+static void ask_count(void *argument)
+{
+    query *self = argument;
+    self->count = lmk_set_count_at_or_before(self->set, at(5));
+}
+
+static void ask_slowest(void *argument)
+{
+    query *self = argument;
+    lmk_set_slowest(self->set, &self->slowest);
+}
+
+TEST(flush, optimistic_readers_carry_on_while_the_lock_is_held)
+{
+    ledger book = {0};
+    query held = {.set = new_set(&book)}, optimistic = held;
+    lmk_cursor *a = add_at(held.set, "a", at(5));
+    CHECK_POS(slowest_of(held.set), at(5));
+    actor holder, reader;
+    REQUIRE(actor_start(&holder, ask_count, &held, PROBE_LOCK_TAKEN, 0));
+    CHECK(!actor_start(&reader, ask_slowest, &optimistic, PROBE_LOCK_BLOCKED, 0));
+    actor_join(&holder);
+    actor_join(&reader);
+    CHECK_POS(optimistic.slowest, at(5));
+    FINISH(held.set, &book, a);
+}
+
+static bool count_visits(void *context, lmk_cursor *cursor)
+{
+    (void)cursor;
+    ++*(size_t *)context;
+    return true;
+}
+
+/* With the marks cleared and the index not yet current, the old answer must not be given. */
+TEST(flush, it_excludes_other_flushes_but_no_lock_free_call)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    query flushing = {.set = set}, waiting = flushing;
+    lmk_cursor *a = add_at(set, "a", at(1)), *b = add_at(set, "b", at(2));
+    CHECK_POS(slowest_of(set), at(1));
+    REQUIRE_OK(lmk_cursor_advance(a, at(9)));
+    actor flusher, reader;
+    REQUIRE(actor_start(&flusher, ask_count, &flushing, PROBE_FLUSH_MARKS_CLEARED, 0));
+    CHECK(actor_start(&reader, ask_slowest, &waiting, PROBE_LOCK_BLOCKED, 0));
+
+    size_t visits = 0;
+    CHECK_STATUS(lmk_cursor_advance(b, at(7)), LMK_OK);
+    CHECK_POS(position_of(b), at(7));
+    CHECK_POS(lmk_set_floor(set), at(0));
+    lmk_set_each(set, count_visits, &visits);
+    CHECK(visits == 2 && lmk_set_size(set) == 2);
+
+    actor_join(&flusher);
+    actor_join(&reader);
+    CHECK_POS(waiting.slowest, at(7));
+    FINISH(set, &book, a, b);
+}

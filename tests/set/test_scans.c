@@ -1,0 +1,76 @@
+#include "set/set.h"
+#include "support/fixture.h"
+#include "support/random.h"
+
+enum {
+    MOST = 8 * NARROW_BLOCK
+};
+
+/* Half of them come from the edges, where signed and unsigned comparisons differ. */
+static uint64_t tricky_number(uint64_t *random, uint32_t bits)
+{
+    const uint64_t edge = (uint64_t)random_below(random, 2) << (bits - 1);
+    return random_below(random, 2) ? random_next(random) : edge + random_below(random, 4) - 2;
+}
+
+static void check_narrow(const leaf_scans *scans, uint32_t count, uint64_t *random)
+{
+    int32_t keys[MOST];
+    for (uint32_t i = 0; i < MOST; i++)
+        keys[i] = i < count ? (int32_t)tricky_number(random, 32) : NARROW_PADDING;
+    const int32_t chosen = keys[random_below(random, count)];
+    const int32_t bound = chosen - (chosen == NARROW_PADDING);
+    uint32_t below = 0, lowest = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        below += keys[i] <= bound;
+        lowest = keys[i] < keys[lowest] ? i : lowest;
+    }
+    CHECK_EQUAL(scans->count_narrow(keys, count, bound), below);
+    CHECK_EQUAL(scans->lowest_narrow(keys, count), lowest);
+}
+
+static void check_wide(const leaf_scans *scans, uint32_t count, uint64_t *random)
+{
+    uint64_t segments[MOST], offsets[MOST];
+    for (uint32_t i = 0; i < MOST; i++) {
+        segments[i] = tricky_number(random, 64);
+        offsets[i] = tricky_number(random, 64);
+    }
+    const lmk_pos bound = {segments[random_below(random, count)],
+                           offsets[random_below(random, count)]};
+    uint32_t below = 0, lowest = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const lmk_pos pos = {segments[i], offsets[i]};
+        below += lmk_pos_compare(pos, bound) <= 0;
+        lowest =
+            lmk_pos_compare(pos, (lmk_pos){segments[lowest], offsets[lowest]}) < 0 ? i : lowest;
+    }
+    CHECK_EQUAL(scans->count_wide(segments, offsets, count, bound), below);
+    CHECK_EQUAL(scans->lowest_wide(segments, offsets, count), lowest);
+}
+
+TEST(scans, portable_and_vector_agree_with_plain_loops)
+{
+    const leaf_scans *all[] = {&lmki_portable_scans, lmki_vector_scans()};
+    uint64_t random = 1;
+    for (size_t kind = 0; kind < 2 && all[kind]; kind++)
+        for (uint32_t round = 0; round < 8 * MOST; round++) {
+            check_narrow(all[kind], 1 + round % MOST, &random);
+            check_wide(all[kind], 1 + round % MOST, &random);
+        }
+}
+
+TEST(scans, a_set_uses_the_processors_vectors)
+{
+#if defined(__x86_64__)
+    const char *best = __builtin_cpu_supports("avx2") ? "avx2" : "portable";
+#elif defined(__aarch64__)
+    const char *best = "neon";
+#else
+    const char *best = "portable";
+#endif
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    CHECK_TEXT(set->index.scans->name, best);
+    FINISH(set, &book, NULL);
+}

@@ -1,0 +1,160 @@
+#include "set/set.h"
+#include "support/fixture.h"
+#include "support/probes.h"
+
+#include <sched.h>
+
+typedef struct waiter {
+    actor thread;
+    lmk_set *set;
+    lmk_pos wanted;
+    lmk_status result;
+} waiter;
+
+static void wait_for_ever(void *argument)
+{
+    waiter *self = argument;
+    self->result = lmk_set_wait_reached(self->set, self->wanted, -1);
+}
+
+static void fall_asleep(waiter *self, lmk_set *set, lmk_pos wanted)
+{
+    *self = (waiter){.set = set, .wanted = wanted};
+    REQUIRE(actor_start(&self->thread, wait_for_ever, self, PROBE_WAIT_BEFORE_SLEEP, 0));
+    actor_release(&self->thread);
+    while (!event_has_sleepers(&set->progress))
+        sched_yield();
+}
+
+static lmk_status outcome(waiter *self)
+{
+    actor_join(&self->thread);
+    return self->result;
+}
+
+typedef enum way_out {
+    BY_STEP,
+    BY_SEGMENT,
+    BY_ADVANCE_IF,
+    BY_SEEK,
+    BY_UNTRACK,
+    BY_EVICT,
+    BY_REMOVE,
+    BY_RELEASE,
+    WAYS_OUT
+} way_out;
+
+static bool leave(lmk_set *set, lmk_cursor **cursor, way_out way)
+{
+    switch (way) {
+    case BY_STEP:
+        return lmk_cursor_advance(*cursor, at(10)) == LMK_OK;
+    case BY_SEGMENT:
+        return lmk_cursor_advance(*cursor, (lmk_pos){1, 0}) == LMK_OK;
+    case BY_ADVANCE_IF:
+        return lmk_cursor_advance_if(*cursor, generation_of(*cursor), at(10)) == LMK_OK;
+    case BY_SEEK:
+        return lmk_cursor_seek(*cursor, at(10)) == LMK_OK;
+    case BY_UNTRACK:
+        return lmk_cursor_untrack(*cursor) == LMK_OK;
+    case BY_EVICT:
+        return lmk_set_evict_before(set, at(10)) == 1;
+    case BY_REMOVE:
+        return lmk_cursor_remove(*cursor) == LMK_OK;
+    default:
+        lmk_cursor_release(*cursor);
+        *cursor = NULL;
+        return true;
+    }
+}
+
+TEST(wait, the_waiter_wakes_however_the_slowest_goes)
+{
+    for (way_out way = 0; way < WAYS_OUT; way++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        lmk_cursor *slow = add_at(set, NULL, at(1)), *fast = add_at(set, NULL, at(10));
+        waiter one;
+        fall_asleep(&one, set, at(10));
+        CHECK(leave(set, &slow, way));
+        CHECK_STATUS(outcome(&one), LMK_OK);
+        FINISH(set, &book, slow, fast);
+    }
+}
+
+TEST(wait, advances_that_fall_short_wake_nobody)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *slow = add_at(set, NULL, at(1)), *other = add_at(set, NULL, at(2));
+    waiter one;
+    fall_asleep(&one, set, (lmk_pos){2, 0});
+    probes_reset();
+    REQUIRE_OK(lmk_cursor_advance(slow, at(5)));
+    REQUIRE_OK(lmk_cursor_advance(slow, (lmk_pos){1, 0}));
+    REQUIRE_OK(lmk_cursor_advance(other, (lmk_pos){3, 0}));
+    CHECK_EQUAL(probes_passed(PROBE_WATCH_CLEARED), 0);
+    CHECK(!one.thread.finished);
+    REQUIRE_OK(lmk_cursor_advance(slow, (lmk_pos){2, 0}));
+    CHECK_STATUS(outcome(&one), LMK_OK);
+    FINISH(set, &book, slow, other);
+}
+
+TEST(wait, each_waiter_wakes_at_its_own_position)
+{
+    static const uint64_t wanted[] = {20, 10, 30}, in_order[] = {1, 0, 2};
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[2];
+    add_row(set, cursors, 2, 1);
+    waiter waiters[3];
+    for (size_t i = 0; i < 3; i++)
+        fall_asleep(&waiters[i], set, at(wanted[i]));
+    for (size_t i = 0; i < 3; i++) {
+        waiter *next = &waiters[in_order[i]];
+        REQUIRE_OK(lmk_cursor_advance(cursors[i % 2], next->wanted));
+        CHECK(!next->thread.finished);
+        REQUIRE_OK(lmk_cursor_advance(cursors[1 - i % 2], next->wanted));
+        CHECK_STATUS(outcome(next), LMK_OK);
+    }
+    finish(set, &book, cursors, 2);
+}
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+TEST(wait, a_timeout_is_never_early)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    CHECK_STATUS(lmk_set_wait_reached(set, at(9), -1), LMK_OK);
+    lmk_cursor *a = add_at(set, "a", at(5));
+    CHECK_STATUS(lmk_set_wait_reached(set, at(5), INT64_MAX), LMK_OK);
+    CHECK_STATUS(lmk_set_wait_reached(set, at(6), 0), LMK_TIMEOUT);
+    CHECK_STATUS(lmk_set_wait_reached(set, at(6), 1), LMK_TIMEOUT);
+    const int64_t start = now_ns(), timeout = 20000000;
+    CHECK_STATUS(lmk_set_wait_reached(set, at(6), timeout), LMK_TIMEOUT);
+    CHECK(now_ns() - start >= timeout);
+    FINISH(set, &book, a);
+}
+
+TEST(wait, an_interrupt_ends_every_sleep_for_good)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *a = add_at(set, "a", at(5));
+    waiter one, two;
+    fall_asleep(&one, set, at(6));
+    fall_asleep(&two, set, at(7));
+    lmk_set_interrupt(set);
+    CHECK_STATUS(outcome(&one), LMK_INTERRUPTED);
+    CHECK_STATUS(outcome(&two), LMK_INTERRUPTED);
+    CHECK_STATUS(lmk_set_wait_reached(set, at(6), INT64_MAX), LMK_INTERRUPTED);
+    CHECK_STATUS(lmk_set_wait_reached(set, at(6), 0), LMK_TIMEOUT);
+    CHECK_STATUS(lmk_set_wait_reached(set, at(5), -1), LMK_OK);
+    FINISH(set, &book, a);
+}
