@@ -3,6 +3,7 @@
 #include "support/random.h"
 
 #include <lowmark/memory.h>
+#include <lowmark/set.h>
 #include <stdio.h>
 
 static int64_t read_clock(void *clock)
@@ -99,5 +100,25 @@ TEST(memory, the_log_keeps_its_rows_as_it_grows_wraps_and_shrinks)
         }
         lmk_batch_release(&batch);
     }
+    lmk_memory_close(memory);
+}
+
+TEST(memory, a_sets_floor_prunes_the_log_up_to_its_slowest_reader)
+{
+    int64_t clock = 0;
+    lmk_memory *memory = open_with_clock(&clock);
+    const lmk_log *log = lmk_memory_log(memory);
+    for (int i = 0; i < 10; i++)
+        put_record(lmk_memory_store(memory), "key", "");
+    const lmk_pos slowest = {1, 4}, head = log_bounds(log).head;
+    lmk_set *readers;
+    REQUIRE_OK(lmk_set_create(NULL, &readers));
+    REQUIRE_OK(lmk_set_add(readers, "slow", &slowest, NULL, NULL));
+    REQUIRE_OK(lmk_set_add(readers, "fast", &head, NULL, NULL));
+    CHECK_STATUS(lmk_log_prune(log, lmk_set_raise_floor(readers, head), 0, 100, NULL, NULL),
+                 LMK_OK);
+    CHECK_POS(log_bounds(log).floor, slowest);
+    CHECK_EQUAL(rows_in_log(log), 7);
+    lmk_set_destroy(readers);
     lmk_memory_close(memory);
 }
