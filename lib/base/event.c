@@ -33,8 +33,11 @@ static void futex_wake(const struct ck_ec_ops *ops, const uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-static const struct ck_ec_ops futex_ops = {
-    .gettime = read_clock, .wait32 = futex_wait, .wake32 = futex_wake, .busy_loop_iter = 20};
+static const struct ck_ec_ops futex_ops = {.gettime = read_clock,
+                                           .wait32 = futex_wait,
+                                           .wake32 = futex_wake,
+                                           .busy_loop_iter = 20,
+                                           .initial_wait_ns = 250000};
 static const struct ck_ec_mode any_producer = {.ops = &futex_ops, .single_producer = false};
 
 void lmki_event_signal(event_count *event)

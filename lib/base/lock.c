@@ -1,6 +1,9 @@
 #include "base/lock.h"
 
 #include <ck_backoff.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     /* Long pauses let the holder run several calls while the lock's data is in its cache. */
@@ -13,6 +16,14 @@ static bool is_free(void *lock)
     return !ck_spinlock_fas_locked(lock);
 }
 
+/* A bare system call, since nanosleep would make advance a cancellation point. */
+static void nap(void)
+{
+    const int callers_errno = errno;
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    errno = callers_errno;
+}
+
 void lmki_spin_await_free(spin_lock *lock)
 {
     ck_backoff_t backoff = 1 << 5;
@@ -21,7 +32,7 @@ void lmki_spin_await_free(spin_lock *lock)
         if (round < SPIN_ROUNDS)
             ck_backoff_eb(&backoff);
         else
-            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+            nap();
     }
 }
 

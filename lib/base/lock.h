@@ -9,6 +9,11 @@
 
 #include <ck_spinlock.h>
 
+/* ck_md.h is not per architecture on Debian, and an x86 one would drop every fence in silence. */
+#if !defined(__x86_64__) && defined(CK_MD_TSO)
+#error "These Concurrency Kit headers were configured for another architecture"
+#endif
+
 /* Four bytes, for holds of a few instructions. */
 typedef ck_spinlock_fas_t spin_lock;
 
@@ -50,14 +55,24 @@ static inline void lock_acquire(write_lock *lock)
 }
 
 /*
- * No fence between the two steps, which would double the cost of the lock. The test can thus miss
- * a thread that is just falling asleep; that thread looks at the lock again by itself.
+ * False, with the lock still held, if there are sleepers to wake. The test has no fence, which
+ * would double the cost of the lock, so it can miss a thread that is just falling asleep. That
+ * thread looks at the lock again by itself.
  */
+static inline bool lock_release_quietly(write_lock *lock)
+{
+    if (UNLIKELY(event_has_sleepers(&lock->released)))
+        return false;
+    spin_unlock(&lock->held);
+    return true;
+}
+
 static inline void lock_release(write_lock *lock)
 {
-    spin_unlock(&lock->held);
-    if (UNLIKELY(event_has_sleepers(&lock->released)))
+    if (!lock_release_quietly(lock)) {
+        spin_unlock(&lock->held);
         lmki_event_signal(&lock->released);
+    }
 }
 
 #endif

@@ -92,7 +92,7 @@ static bool make_room_beside(index_tree *tree, index_node *node)
 
 index_leaf *lmki_tree_add_leaf(index_tree *tree, index_leaf *leaf, lmk_pos low)
 {
-    index_leaf *fresh = lmki_leaf_create(tree->heap, LEAF_CAPACITY);
+    index_leaf *fresh = lmki_leaf_create(tree->heap, LEAF_CAPACITY, low);
     if (!fresh)
         return NULL;
     if (!make_room_beside(tree, &leaf->node)) {
@@ -104,8 +104,7 @@ index_leaf *lmki_tree_add_leaf(index_tree *tree, index_leaf *leaf, lmk_pos low)
     fresh->low = leaf->high = low;
     fresh->previous = leaf;
     fresh->next = leaf->next;
-    if (leaf->next)
-        leaf->next->previous = fresh;
+    *(leaf->next ? &leaf->next->previous : &tree->last) = fresh;
     leaf->next = fresh;
     return fresh;
 }
@@ -148,8 +147,7 @@ void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir)
         parent->lows[heir->node.place] = heir->low = leaf->low;
     else
         heir->high = leaf->high;
-    if (leaf->next)
-        leaf->next->previous = leaf->previous;
+    *(leaf->next ? &leaf->next->previous : &tree->last) = leaf->previous;
     *(leaf->previous ? &leaf->previous->next : &tree->first) = leaf->next;
     take_child(parent, leaf->node.place);
     lmki_leaf_free(tree->heap, leaf);

@@ -18,7 +18,7 @@ typedef struct index_branch {
 
 typedef struct index_tree {
     index_node *root; /* NULL until the first cursor; no other leaf is ever empty */
-    index_leaf *first;
+    index_leaf *first, *last;
     const leaf_scans *scans;
     set_heap *heap;
     uint32_t size;

@@ -5,9 +5,9 @@
  *     position  {base.segment, base.bias + counter}, with the base that the word selects
  *
  * A short step adds to the counter. Any other move is a rebase: it fills the spare base, then flips
- * the selector and grows the counter in one CAS. So a word never recurs, and whoever finds it
- * unchanged after reading a base has read the right one, whole. A stalled rebaser holds up only
- * other rebasers.
+ * the selector and grows the counter in one CAS. So an unchanged word means an unchanged
+ * position: whoever finds it so after reading a base has read the right one, whole. A stalled
+ * rebaser holds up only other rebasers.
  *
  * Every access to the word is seq_cst: it pairs with the marks (marks.h), and publishes the base.
  */

@@ -25,17 +25,22 @@ static void file_leavers(index_tree *index, cursor_entry *leavers, uint32_t coun
         lmki_sort(leavers, count);
     for (uint32_t i = 0; i < count; i++)
         lmki_index_relocate(index, leavers[i].cursor, leavers[i].pos,
-                            i > 0 ? leavers[i - 1].cursor->leaf : NULL);
+                            i > 0 ? leavers[i - 1].cursor->leaf : index->last);
+}
+
+/* After the fence. A mark set while we cleared the one above it would stay hidden for good. */
+static ALWAYS_INLINE void expose_marks(const slot_group *group)
+{
+    if (UNLIKELY(marks_read(group)))
+        marks_set_from(group);
 }
 
 static ALWAYS_INLINE void file_batch(flush_batch *batch)
 {
     PROBE(FLUSH_MARKS_CLEARED);
     marks_fence();
-    /* A mark set while we cleared the one above it would be hidden from the next flush. */
     for (uint32_t i = 0; i < batch->group_count; i++)
-        if (UNLIKELY(marks_read(batch->groups[i])))
-            marks_set_from(batch->groups[i]);
+        expose_marks(batch->groups[i]);
 
     uint32_t leaver_count = 0;
     for (uint32_t i = 0; i < batch->cursor_count; i++) {
@@ -71,11 +76,8 @@ static void gather(flush_batch *batch, slot_group *group)
         file_batch(batch);
 }
 
-void lmki_flush(lmk_set *set)
+static NOINLINE void flush_all(lmk_set *set)
 {
-    PROBE(FLUSH_BEGUN);
-    slowest_withdraw(&set->slowest);
-    set->flushes++;
     flush_batch batch;
     batch.set = set;
     batch.cursor_count = batch.group_count = 0;
@@ -89,4 +91,36 @@ void lmki_flush(lmk_set *set)
             gather(&batch, root);
     }
     file_batch(&batch);
+}
+
+/* Goes straight to the cursor. Whatever else lay under the marks on its path is exposed again. */
+static ALWAYS_INLINE void flush_one(lmk_set *set, lmk_cursor *cursor)
+{
+    const slot_group *page = &cursor_page(cursor)->group;
+    mark_clear(cursor_mark(cursor));
+    for (const slot_group *group = page; group; group = group->parent)
+        mark_clear(group->path[0]);
+    PROBE(FLUSH_MARKS_CLEARED);
+    marks_fence();
+    if (LIKELY(cursor->leaf)) {
+        const lmk_pos pos = cursor_read(cursor, false).pos;
+        if (!index_move_in_place(cursor, pos))
+            lmki_index_relocate(&set->index, cursor, pos, set->index.last);
+    }
+    PROBE(FLUSH_CURSORS_READ);
+    for (const slot_group *group = page; group; group = group->parent)
+        expose_marks(group);
+}
+
+void lmki_flush(lmk_set *set)
+{
+    PROBE(FLUSH_BEGUN);
+    slowest_withdraw(&set->slowest);
+    set->flushes++;
+    /* Relaxed: it is only a guess, and its page was made under the lock. */
+    lmk_cursor *lone_mover = atomic_load_explicit(&set->lone_mover, memory_order_relaxed);
+    if (lone_mover)
+        flush_one(set, lone_mover);
+    if (set_has_pending(set))
+        flush_all(set);
 }

@@ -25,16 +25,18 @@ static ALWAYS_INLINE void take(index_tree *tree, lmk_cursor *cursor)
 static index_leaf *resize_lone_leaf(index_tree *tree, uint32_t capacity)
 {
     index_leaf *fresh = lmki_leaf_create(
-        tree->heap, (uint16_t)(capacity < LEAF_CAPACITY ? capacity : LEAF_CAPACITY));
+        tree->heap, (uint16_t)(capacity < LEAF_CAPACITY ? capacity : LEAF_CAPACITY),
+        (lmk_pos){0, 0});
     if (!fresh)
         return NULL;
     if (tree->first) {
         cursor_entry entries[LEAF_CAPACITY];
-        lmki_leaf_pack(fresh, entries, lmki_leaf_unpack(tree->first, entries));
+        if (tree->size > 0)
+            lmki_leaf_pack(fresh, entries, lmki_leaf_unpack(tree->first, entries));
         lmki_leaf_free(tree->heap, tree->first);
     }
     tree->root = &fresh->node;
-    return tree->first = fresh;
+    return tree->first = tree->last = fresh;
 }
 
 /* Returns the leaf that then has room for pos, or NULL if memory is out. */
@@ -53,7 +55,8 @@ static NOINLINE index_leaf *enlarge(index_tree *tree, index_leaf *leaf, lmk_pos 
     if (!upper)
         return NULL;
     PROBE(LEAF_SPLIT);
-    lmki_leaf_pack(leaf, entries, half);
+    for (uint32_t i = half; i < LEAF_CAPACITY; i++)
+        leaf_remove(leaf, entries[i].cursor->leaf_place);
     lmki_leaf_pack(upper, entries + half, half);
     tree_adjust(leaf, -half);
     tree_adjust(upper, half);
@@ -90,8 +93,10 @@ static NOINLINE void merge_into_sibling(index_tree *tree, index_leaf *leaf)
     if (count > 0 && count + heir->node.count > LEAF_MERGED_MAX)
         return;
     PROBE(LEAF_MERGED);
-    for (uint32_t i = 0; i < count; i++)
-        leaf_insert(heir, leaf_cursors(leaf)[i], leaf_position(leaf, i));
+    for (place_set places = leaf->taken; places; places &= places - 1) {
+        const uint32_t place = first_place(places);
+        leaf_insert(heir, leaf_cursors(leaf)[place], leaf_position(leaf, place));
+    }
     leaf->node.parent->sizes[heir->node.place] += count;
     lmki_tree_drop_leaf(tree, leaf, heir);
 }
@@ -106,7 +111,7 @@ bool lmki_index_insert(index_tree *tree, lmk_cursor *cursor, lmk_pos pos)
 {
     if (UNLIKELY(!tree->root) && !resize_lone_leaf(tree, LEAF_CAPACITY_MIN))
         return false;
-    index_leaf *leaf = tree_find(tree, pos);
+    index_leaf *leaf = pos_before(pos, tree->last->low) ? tree_find(tree, pos) : tree->last;
     if (UNLIKELY(leaf_is_full(leaf)) && !(leaf = enlarge(tree, leaf, pos)))
         return false;
     put(tree, leaf, cursor, pos);
@@ -149,7 +154,7 @@ lmk_pos lmki_index_nth(const index_tree *tree, uint32_t n)
     cursor_entry entries[LEAF_CAPACITY];
     index_leaf *leaf = lmki_tree_find_nth(tree, &n);
     if (n == 0)
-        return leaf_position(leaf, leaf_lowest(leaf, tree->scans));
+        return leaf_least(leaf, tree->scans);
     lmki_sort_around(entries, lmki_leaf_unpack(leaf, entries), n);
     return entries[n].pos;
 }

@@ -45,8 +45,13 @@ static ALWAYS_INLINE uint32_t index_rank(const index_tree *tree, const lmk_curso
 /* The index is not empty. */
 static inline cursor_entry index_lowest(const index_tree *tree)
 {
-    const uint32_t place = leaf_lowest(tree->first, tree->scans);
-    return (cursor_entry){leaf_position(tree->first, place), leaf_cursors(tree->first)[place]};
+    return lmki_leaf_lowest(tree->first, tree->scans);
+}
+
+/* Its position alone. */
+static ALWAYS_INLINE lmk_pos index_least(const index_tree *tree)
+{
+    return leaf_least(tree->first, tree->scans);
 }
 
 /* n is below the size. */

@@ -1,5 +1,9 @@
 #include "set/leaf.h"
 
+#include <string.h>
+
+_Static_assert(LEAF_CAPACITY <= 8 * sizeof(place_set), "each place has a bit");
+
 enum {
     /* Narrow keys are only worth it if positions have room to move before they are packed anew. */
     SPARE_BITS = 2,
@@ -10,14 +14,6 @@ enum {
 static size_t leaf_bytes(uint16_t capacity)
 {
     return sizeof(index_leaf) + capacity * sizeof(cursor_entry);
-}
-
-index_leaf *lmki_leaf_create(set_heap *heap, uint16_t capacity)
-{
-    index_leaf *leaf = heap_allocate(heap, leaf_bytes(capacity), CACHE_LINE);
-    if (leaf)
-        *leaf = (index_leaf){.node.capacity = capacity, .high = POS_MAX};
-    return leaf;
 }
 
 void lmki_leaf_free(set_heap *heap, index_leaf *leaf)
@@ -74,31 +70,53 @@ static void choose_form(index_leaf *leaf, const cursor_entry *entries, uint16_t 
                            window_start(least.offset, most.offset, offset_bits)};
 }
 
-static void pack_positions(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
+/* Chooses the form that suits these entries, and empties every place. */
+static void prepare_for(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
 {
     choose_form(leaf, entries, count);
     if (!leaf_is_narrow(leaf)) {
-        for (uint32_t i = 0; i < count; i++) {
-            leaf_segments(leaf)[i] = entries[i].pos.segment;
-            leaf_offsets(leaf)[i] = entries[i].pos.offset;
-        }
+        memset(leaf->storage, 0xff, leaf->node.capacity * sizeof(lmk_pos));
         return;
     }
     int32_t *keys = leaf_keys(leaf);
-    for (int32_t *block = keys + (count & -NARROW_BLOCK); block < keys + leaf->node.capacity;
-         block += NARROW_BLOCK)
+    for (int32_t *block = keys; block < keys + leaf->node.capacity; block += NARROW_BLOCK)
         for (uint32_t i = 0; i < NARROW_BLOCK; i++)
             block[i] = NARROW_PADDING;
-    for (uint32_t i = 0; i < count; i++)
-        keys[i] = narrow_key(leaf, entries[i].pos.segment - leaf->base.segment,
-                             entries[i].pos.offset - leaf->base.offset);
+}
+
+index_leaf *lmki_leaf_create(set_heap *heap, uint16_t capacity, lmk_pos near)
+{
+    index_leaf *leaf = heap_allocate(heap, leaf_bytes(capacity), CACHE_LINE);
+    if (leaf) {
+        *leaf = (index_leaf){.node.capacity = capacity, .high = POS_MAX};
+        prepare_for(leaf, &(cursor_entry){.pos = near}, 1);
+    }
+    return leaf;
+}
+
+/* The entries go to the taken places, in order. */
+static void pack_positions(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
+{
+    prepare_for(leaf, entries, count);
+    place_set places = leaf->taken;
+    for (uint32_t i = 0; i < count; i++, places &= places - 1) {
+        const uint32_t place = first_place(places);
+        const lmk_pos pos = entries[i].pos;
+        if (leaf_is_narrow(leaf)) {
+            leaf_keys(leaf)[place] =
+                narrow_key(leaf, pos.segment - leaf->base.segment, pos.offset - leaf->base.offset);
+        } else {
+            leaf_segments(leaf)[place] = pos.segment;
+            leaf_offsets(leaf)[place] = pos.offset;
+        }
+    }
 }
 
 void lmki_leaf_pack(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
 {
     leaf->node.count = count;
-    if (count > 0)
-        pack_positions(leaf, entries, count);
+    leaf->taken = ((place_set)2 << (count - 1)) - 1;
+    pack_positions(leaf, entries, count);
     for (uint16_t i = 0; i < count; i++) {
         leaf_cursors(leaf)[i] = entries[i].cursor;
         entries[i].cursor->leaf = leaf;
@@ -108,17 +126,32 @@ void lmki_leaf_pack(index_leaf *leaf, const cursor_entry *entries, uint16_t coun
 
 uint16_t lmki_leaf_unpack(index_leaf *leaf, cursor_entry entries[static LEAF_CAPACITY])
 {
-    const uint16_t count = leaf->node.count;
-    for (uint32_t i = 0; i < count; i++)
-        entries[i] = (cursor_entry){leaf_position(leaf, i), leaf_cursors(leaf)[i]};
+    uint16_t count = 0;
+    for (place_set places = leaf->taken; places; places &= places - 1) {
+        const uint32_t place = first_place(places);
+        entries[count++] = (cursor_entry){leaf_position(leaf, place), leaf_cursors(leaf)[place]};
+    }
     return count;
+}
+
+cursor_entry lmki_leaf_lowest(index_leaf *leaf, const leaf_scans *scans)
+{
+    uint32_t place =
+        leaf_is_narrow(leaf)
+            ? scans->lowest_narrow(leaf_keys(leaf), leaf->node.capacity)
+            : scans->lowest_wide(leaf_segments(leaf), leaf_offsets(leaf), leaf->node.capacity);
+    if (!(leaf->taken >> place & 1)) /* All are at the highest key, like the empty places. */
+        place = first_place(leaf->taken);
+    return (cursor_entry){leaf_position(leaf, place), leaf_cursors(leaf)[place]};
 }
 
 static NOINLINE void repack_with(index_leaf *leaf, uint32_t place, lmk_pos pos)
 {
     cursor_entry entries[LEAF_CAPACITY];
     const uint16_t count = lmki_leaf_unpack(leaf, entries);
-    entries[place].pos = pos;
+    for (uint32_t i = 0; i < count; i++)
+        if (entries[i].cursor == leaf_cursors(leaf)[place])
+            entries[i].pos = pos;
     pack_positions(leaf, entries, count);
 }
 
@@ -136,8 +169,10 @@ void lmki_leaf_store_wide(index_leaf *leaf, uint32_t place, lmk_pos pos)
 
 uint32_t lmki_leaf_count(index_leaf *leaf, const leaf_scans *scans, lmk_pos pos)
 {
+    if (pos_equal(pos, POS_MAX))
+        return leaf->node.count;
     if (!leaf_is_narrow(leaf))
-        return scans->count_wide(leaf_segments(leaf), leaf_offsets(leaf), leaf->node.count, pos);
+        return scans->count_wide(leaf_segments(leaf), leaf_offsets(leaf), leaf->node.capacity, pos);
     if (pos_before(pos, leaf->base))
         return 0;
     /* Round down to the last position that a narrow key can hold. */

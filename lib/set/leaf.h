@@ -5,6 +5,9 @@
  * Keys are narrow where they can be: 32 bits, shared between the distances from a base segment and
  * a base offset as the leaf's positions need. Otherwise they are wide, the full 128 bits. Both are
  * exact, and both fit the same memory, so a change of form cannot fail.
+ *
+ * A cursor keeps its place while it stays, so that removing one touches no other. An empty place
+ * holds the highest key, and scans read all places: a fixed length is never mispredicted.
  */
 #ifndef LOWMARK_SET_LEAF_H
 #define LOWMARK_SET_LEAF_H
@@ -34,12 +37,18 @@ typedef struct index_node {
     uint8_t offset_bits; /* of a leaf's narrow keys; 0 if they are wide */
 } index_node;
 
+/* A bit for each place. */
+__extension__ typedef unsigned __int128 place_set;
+
 typedef struct index_leaf {
     index_node node;
     lmk_pos low, high; /* both included: ties may span leaves */
-    lmk_pos base;
+    union {
+        lmk_pos base;              /* of narrow keys */
+        uint32_t wide_stores_left; /* until it tries narrow keys again */
+    };
+    place_set taken;
     struct index_leaf *previous, *next;
-    uint32_t wide_stores_left; /* until it tries narrow keys again */
     /* capacity segments, offsets and cursors; narrow keys lie over the first two. */
     alignas(32) uint64_t storage[];
 } index_leaf;
@@ -97,14 +106,26 @@ static ALWAYS_INLINE bool leaf_narrow(const index_leaf *leaf, lmk_pos pos, int32
     return true;
 }
 
-static ALWAYS_INLINE lmk_pos leaf_position(index_leaf *leaf, uint32_t place)
+static ALWAYS_INLINE lmk_pos leaf_widen(const index_leaf *leaf, int32_t narrow)
 {
-    if (!leaf_is_narrow(leaf))
-        return (lmk_pos){leaf_segments(leaf)[place], leaf_offsets(leaf)[place]};
     const uint32_t bits = leaf->node.offset_bits;
-    const uint64_t key = (uint64_t)((int64_t)leaf_keys(leaf)[place] - INT32_MIN);
+    const uint64_t key = (uint64_t)((int64_t)narrow - INT32_MIN);
     return (lmk_pos){leaf->base.segment + (key >> bits),
                      leaf->base.offset + (key & ((UINT64_C(1) << bits) - 1))};
+}
+
+static ALWAYS_INLINE lmk_pos leaf_position(index_leaf *leaf, uint32_t place)
+{
+    if (LIKELY(leaf_is_narrow(leaf)))
+        return leaf_widen(leaf, leaf_keys(leaf)[place]);
+    return (lmk_pos){leaf_segments(leaf)[place], leaf_offsets(leaf)[place]};
+}
+
+/* There is at least one. */
+static ALWAYS_INLINE uint32_t first_place(place_set places)
+{
+    const uint32_t half = (uint64_t)places ? 0 : 64;
+    return half + (uint32_t)__builtin_ctzll((uint64_t)(places >> half));
 }
 
 void lmki_leaf_store_wide(index_leaf *leaf, uint32_t place, lmk_pos pos);
@@ -121,54 +142,55 @@ static ALWAYS_INLINE void leaf_store(index_leaf *leaf, uint32_t place, lmk_pos p
 /* The leaf is not full. */
 static ALWAYS_INLINE void leaf_insert(index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
 {
-    const uint16_t place = leaf->node.count++;
+    const uint16_t place = (uint16_t)first_place(~leaf->taken);
+    leaf->taken |= leaf->taken + 1;
+    leaf->node.count++;
     leaf_cursors(leaf)[place] = cursor;
     cursor->leaf = leaf;
     cursor->leaf_place = place;
     leaf_store(leaf, place, pos);
 }
 
-/* The last cursor takes the place. */
-static ALWAYS_INLINE void leaf_remove(index_leaf *leaf, uint16_t place)
+static ALWAYS_INLINE void leaf_remove(index_leaf *leaf, uint32_t place)
 {
-    const uint16_t last = --leaf->node.count;
-    if (LIKELY(leaf_is_narrow(leaf))) {
-        leaf_keys(leaf)[place] = leaf_keys(leaf)[last];
-        leaf_keys(leaf)[last] = NARROW_PADDING;
-    } else {
-        leaf_segments(leaf)[place] = leaf_segments(leaf)[last];
-        leaf_offsets(leaf)[place] = leaf_offsets(leaf)[last];
-    }
-    lmk_cursor **cursors = leaf_cursors(leaf);
-    cursors[place] = cursors[last];
-    cursors[place]->leaf_place = place;
+    leaf->taken ^= (place_set)1 << place;
+    leaf->node.count--;
+    if (LIKELY(leaf_is_narrow(leaf)))
+        leaf_keys(leaf)[place] = NARROW_PADDING;
+    else
+        leaf_segments(leaf)[place] = leaf_offsets(leaf)[place] = UINT64_MAX;
 }
 
 static inline uint32_t leaf_count_keys(index_leaf *leaf, const leaf_scans *scans, int32_t bound)
 {
-    return bound == NARROW_PADDING ? leaf->node.count
-                                   : scans->count_narrow(leaf_keys(leaf), leaf->node.count, bound);
+    if (UNLIKELY(bound == NARROW_PADDING))
+        return leaf->node.count;
+    return scans->count_narrow(leaf_keys(leaf), leaf->node.capacity, bound);
 }
 
-/* The place of a lowest position. The leaf is not empty. */
-static inline uint32_t leaf_lowest(index_leaf *leaf, const leaf_scans *scans)
+/* One of the lowest. The leaf is not empty. */
+cursor_entry lmki_leaf_lowest(index_leaf *leaf, const leaf_scans *scans);
+
+/* Its position alone, which is quicker. */
+static ALWAYS_INLINE lmk_pos leaf_least(index_leaf *leaf, const leaf_scans *scans)
 {
-    if (leaf_is_narrow(leaf))
-        return scans->lowest_narrow(leaf_keys(leaf), leaf->node.count);
-    return scans->lowest_wide(leaf_segments(leaf), leaf_offsets(leaf), leaf->node.count);
+    if (LIKELY(leaf_is_narrow(leaf)))
+        return leaf_widen(leaf, scans->least_narrow(leaf_keys(leaf), leaf->node.capacity));
+    return lmki_leaf_lowest(leaf, scans).pos;
 }
 
-/* An empty leaf that covers every position, or NULL. */
-index_leaf *lmki_leaf_create(set_heap *heap, uint16_t capacity);
+/* An empty leaf that covers every position, and is ready for those near one. NULL without memory.
+ */
+index_leaf *lmki_leaf_create(set_heap *heap, uint16_t capacity, lmk_pos near);
 void lmki_leaf_free(set_heap *heap, index_leaf *leaf);
 
-/* How many are at or before pos. The leaf is not empty. */
+/* How many are at or before pos. */
 uint32_t lmki_leaf_count(index_leaf *leaf, const leaf_scans *scans, lmk_pos pos);
 
 /* Copies the leaf's entries out, in their places' order, and returns how many. */
 uint16_t lmki_leaf_unpack(index_leaf *leaf, cursor_entry entries[static LEAF_CAPACITY]);
 
-/* Makes these the leaf's entries, in the best form for them. */
+/* Makes these, of which there are some, the leaf's entries, in the best form for them. */
 void lmki_leaf_pack(index_leaf *leaf, const cursor_entry *entries, uint16_t count);
 
 #endif

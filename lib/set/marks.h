@@ -20,7 +20,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "marks are read eight 
 #ifdef __x86_64__
 /*
  * x86 makes stores visible in order, and only lets a load pass one. No load follows the first store
- * in marks_set_from, so release is as good as seq_cst there, at a tenth of the cost.
+ * in marks_set, so release is as good as seq_cst there, at a tenth of the cost.
  */
 #define MARK_STORE_ORDER memory_order_release
 
@@ -54,29 +54,46 @@ static inline _Atomic uint8_t *mark_at(slot_group *group, uint32_t offset)
     return (_Atomic uint8_t *)group->marks + offset;
 }
 
-/* Sets the group's own mark and all above it, untested: a test could pass the store before it. */
-static inline void marks_set_from(const slot_group *group)
+static inline _Atomic uint8_t *cursor_mark(const lmk_cursor *cursor)
 {
-    do {
-        /* Pairs with marks_fence, and with the flush's loads after it. */
-        atomic_store_explicit(group->own_mark, group->own_value, MARK_STORE_ORDER);
-        PROBE(MARK_SET);
-    } while ((group = group->parent));
+    return mark_at(&cursor_page(cursor)->group, cursor->mark_offset);
 }
 
-/* Writes nothing if all is marked already, so that threads do not fight over the upper lines. */
-static ALWAYS_INLINE void marks_set(slot_group *group, uint32_t child, uint32_t offset)
+/* Sets the group's own mark and all above it, untested: a test could pass the store before it. */
+static ALWAYS_INLINE void marks_set_from(const slot_group *group)
+{
+    do {
+#pragma GCC unroll 3
+        for (uint32_t i = 0; i < PATH_LENGTH; i++) {
+            /* Pairs with marks_fence, and with the flush's loads after it. */
+            atomic_store_explicit(group->path[i], group->path_values[i], MARK_STORE_ORDER);
+            PROBE(MARK_SET);
+        }
+    } while (UNLIKELY(group = group->beyond));
+}
+
+static ALWAYS_INLINE void marks_set(const lmk_cursor *cursor)
+{
+    /* Pairs as in marks_set_from. */
+    atomic_store_explicit(cursor_mark(cursor), mark_value(cursor->place), MARK_STORE_ORDER);
+    PROBE(MARK_SET);
+    marks_set_from(&cursor_page(cursor)->group);
+}
+
+/* If so, an advance writes nothing more, and threads do not fight over the upper lines. */
+static ALWAYS_INLINE bool marks_all_set(const lmk_cursor *cursor)
 {
     /* The seq_cst loads pair with marks_fence: a mark seen set is cleared after our commit. */
-    if (!atomic_load(mark_at(group, offset))) {
-        atomic_store_explicit(mark_at(group, offset), mark_value(child), MARK_STORE_ORDER);
-        PROBE(MARK_SET);
-    } else {
-        while (atomic_load(group->own_mark))
-            if (!(group = group->parent))
-                return;
-    }
-    marks_set_from(group);
+    if (!atomic_load(cursor_mark(cursor)))
+        return false;
+    const slot_group *group = &cursor_page(cursor)->group;
+    do {
+#pragma GCC unroll 3
+        for (uint32_t i = 0; i < PATH_LENGTH; i++)
+            if (!atomic_load(group->path[i]))
+                return false;
+    } while (UNLIKELY(group = group->beyond));
+    return true;
 }
 
 /* Bit k is child k's mark. Relaxed: marks_fence orders the loads that matter. */
@@ -89,10 +106,10 @@ static ALWAYS_INLINE uint64_t marks_read(const slot_group *group)
     return bitmap;
 }
 
-/* Relaxed: marks_fence follows. */
+/* Pairs with the load in slowest_try_read, which then sees that the answer was withdrawn. */
 static inline void mark_clear(_Atomic uint8_t *mark)
 {
-    atomic_store_explicit(mark, 0, memory_order_relaxed);
+    atomic_store_explicit(mark, 0, memory_order_release);
 }
 
 #endif

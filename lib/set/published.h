@@ -47,8 +47,8 @@ static ALWAYS_INLINE bool slowest_try_read(const published_slowest *slowest,
     /* Evened, so that an odd sequence fails the last test. */
     const unsigned int version = published_version(slowest) & ~1U;
     ck_pr_fence_load();
-    /* If a flush has cleared a mark, it withdrew the answer first: ck's fences order both. */
-    if (atomic_load_explicit(&pending->all, memory_order_relaxed))
+    /* Pairs with mark_clear: a flush withdraws the answer before it clears a mark. */
+    if (atomic_load_explicit(&pending->all, memory_order_acquire))
         return false;
     *status = atomic_load_explicit(&slowest->status, memory_order_acquire);
     pos->segment = atomic_load_explicit(&slowest->segment, memory_order_acquire);

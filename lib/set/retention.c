@@ -14,7 +14,7 @@ lmk_pos lmk_set_raise_floor(lmk_set *set, lmk_pos limit)
     /* One hold from the minimum to the store: no add or seek can land below it in between. */
     lock_acquire(&set->lock);
     set_flush(set);
-    const lmk_pos slowest = set->index.size > 0 ? index_lowest(&set->index).pos : limit;
+    const lmk_pos slowest = set->index.size > 0 ? index_least(&set->index) : limit;
     const lmk_pos wanted = pos_before(slowest, limit) ? slowest : limit;
     PROBE(FLOOR_BEFORE_RAISE);
     floor = latch_read(&set->floor);

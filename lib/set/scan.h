@@ -20,6 +20,7 @@ typedef struct leaf_scans {
     uint32_t (*count_narrow)(const int32_t *keys, uint32_t count, int32_t bound);
     uint32_t (*count_wide)(const uint64_t *segments, const uint64_t *offsets, uint32_t count,
                            lmk_pos bound);
+    int32_t (*least_narrow)(const int32_t *keys, uint32_t count);
     /* The first place that holds the lowest key. */
     uint32_t (*lowest_narrow)(const int32_t *keys, uint32_t count);
     uint32_t (*lowest_wide)(const uint64_t *segments, const uint64_t *offsets, uint32_t count);

@@ -36,7 +36,7 @@ static AVX2 uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t b
     return found;
 }
 
-static AVX2 uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
+static AVX2 int32_t least_narrow(const int32_t *keys, uint32_t count)
 {
     __m256i lowest = _mm256_set1_epi32(NARROW_PADDING);
     for (const int32_t *block = keys; block < keys + count; block += NARROW_BLOCK)
@@ -46,7 +46,12 @@ static AVX2 uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
     lowest = _mm256_min_epi32(lowest, _mm256_permute2x128_si256(lowest, lowest, 1));
     lowest = _mm256_min_epi32(lowest, _mm256_shuffle_epi32(lowest, 0x4e));
     lowest = _mm256_min_epi32(lowest, _mm256_shuffle_epi32(lowest, 0xb1));
+    return _mm256_cvtsi256_si32(lowest);
+}
 
+static AVX2 uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
+{
+    const __m256i lowest = _mm256_set1_epi32(least_narrow(keys, count));
     const __m256i unshuffle = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
     for (const int32_t *block = keys;; block += NARROW_BLOCK) {
         const __m256i hits = pack_block(_mm256_cmpeq_epi32(lowest, load(block)),
@@ -109,7 +114,8 @@ static AVX2 uint32_t lowest_wide(const uint64_t *segments, const uint64_t *offse
 
 const leaf_scans *lmki_vector_scans(void)
 {
-    static const leaf_scans scans = {"avx2", count_narrow, count_wide, lowest_narrow, lowest_wide};
+    static const leaf_scans scans = {"avx2",       count_narrow,  count_wide,
+                                     least_narrow, lowest_narrow, lowest_wide};
     __builtin_cpu_init(); /* in case a constructor calls us before the compiler's own has run */
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt") ? &scans : NULL;
 }

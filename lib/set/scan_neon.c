@@ -23,12 +23,17 @@ static uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t bound)
     return vaddvq_u32(vaddq_u32(even, odd));
 }
 
-static uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
+static int32_t least_narrow(const int32_t *keys, uint32_t count)
 {
     int32x4_t lanes = vdupq_n_s32(NARROW_PADDING);
     for (const int32_t *at = keys; at < keys + count; at += (ptrdiff_t)2 * NARROW_LANES)
         lanes = vminq_s32(lanes, vminq_s32(vld1q_s32(at), vld1q_s32(at + NARROW_LANES)));
-    lanes = vdupq_n_s32(vminvq_s32(lanes));
+    return vminvq_s32(lanes);
+}
+
+static uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
+{
+    const int32x4_t lanes = vdupq_n_s32(least_narrow(keys, count));
     for (uint32_t i = 0;; i += NARROW_LANES) {
         const uint16x4_t hits = vmovn_u32(vceqq_s32(vld1q_s32(keys + i), lanes));
         const uint64_t places = vget_lane_u64(vreinterpret_u64_u16(hits), 0);
@@ -62,7 +67,8 @@ static uint32_t lowest_wide(const uint64_t *segments, const uint64_t *offsets, u
 /* Every arm64 processor has NEON. */
 const leaf_scans *lmki_vector_scans(void)
 {
-    static const leaf_scans scans = {"neon", count_narrow, count_wide, lowest_narrow, lowest_wide};
+    static const leaf_scans scans = {"neon",       count_narrow,  count_wide,
+                                     least_narrow, lowest_narrow, lowest_wide};
     return &scans;
 }
 #endif

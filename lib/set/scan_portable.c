@@ -13,12 +13,18 @@ static uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t bound)
     return found;
 }
 
-static uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
+static int32_t least_narrow(const int32_t *keys, uint32_t count)
 {
     int32_t lowest = NARROW_PADDING;
     for (const int32_t *block = keys; block < keys + count; block += NARROW_BLOCK)
         for (uint32_t i = 0; i < NARROW_BLOCK; i++)
             lowest = block[i] < lowest ? block[i] : lowest;
+    return lowest;
+}
+
+static uint32_t lowest_narrow(const int32_t *keys, uint32_t count)
+{
+    const int32_t lowest = least_narrow(keys, count);
     uint32_t place = 0;
     while (keys[place] != lowest)
         place++;
@@ -48,8 +54,8 @@ static uint32_t lowest_wide(const uint64_t *segments, const uint64_t *offsets, u
     return place;
 }
 
-const leaf_scans lmki_portable_scans = {"portable", count_narrow, count_wide, lowest_narrow,
-                                        lowest_wide};
+const leaf_scans lmki_portable_scans = {"portable",   count_narrow,  count_wide,
+                                        least_narrow, lowest_narrow, lowest_wide};
 
 #if !defined(__x86_64__) && !defined(__aarch64__)
 const leaf_scans *lmki_vector_scans(void)

@@ -16,12 +16,12 @@ static bool commit_generation(lmk_cursor *cursor, cursor_view seen, uint64_t nex
 
 bool lmki_cursor_try_leave(lmk_set *set, lmk_cursor *cursor, cursor_view seen, cursor_state state)
 {
+    if (cursor->leaf)
+        slowest_withdraw(&set->slowest);
     if (!commit_generation(cursor, seen, (seen.word & ~WORD_STATE) | state))
         return false;
-    if (cursor->leaf) {
-        slowest_withdraw(&set->slowest);
+    if (cursor->leaf)
         lmki_index_remove(&set->index, cursor);
-    }
     return true;
 }
 

@@ -21,10 +21,11 @@
 struct lmk_set {
     /* Read without the lock. An optimistic read touches the first line alone. */
     alignas(CACHE_LINE) mark_word pending;
+    _Atomic(lmk_cursor *) lone_mover; /* a guess that this is the only marked cursor, or NULL */
     published_slowest slowest;
-    _Atomic size_t size;      /* relaxed: it orders nothing */
-    _Atomic size_t survivors; /* after lmk_set_destroy: cursors that handles still hold */
-    event_count progress;     /* what waiters sleep on */
+    _Atomic size_t size;  /* relaxed: it orders nothing */
+    _Atomic size_t pins;  /* one until it is destroyed, then one for each cursor still held */
+    event_count progress; /* what waiters sleep on */
     _Atomic bool interrupted;
 
     alignas(CACHE_LINE) write_lock lock;
@@ -48,11 +49,16 @@ struct lmk_set {
 
 void lmki_flush(lmk_set *set);
 
+/* Relaxed: an advance that has returned happens before this load. */
+static inline bool set_has_pending(const lmk_set *set)
+{
+    return atomic_load_explicit(&set->pending.all, memory_order_relaxed) != 0;
+}
+
 /* Brings the index up to date with every advance that has returned. */
 static ALWAYS_INLINE void set_flush(lmk_set *set)
 {
-    /* Relaxed: such an advance happens before this load. */
-    if (atomic_load_explicit(&set->pending.all, memory_order_relaxed))
+    if (set_has_pending(set))
         lmki_flush(set);
 }
 
@@ -73,6 +79,12 @@ static inline lmk_cursor *cursor_retain(lmk_cursor *cursor)
     return cursor;
 }
 
+/* Relaxed: the lock orders it before the unpin that it stands for. */
+static inline void set_pin(lmk_set *set, size_t pins)
+{
+    atomic_fetch_add_explicit(&set->pins, pins, memory_order_relaxed);
+}
+
 /* A slot for a new cursor, or NULL. */
 lmk_cursor *lmki_slot_acquire(lmk_set *set);
 
@@ -87,7 +99,7 @@ void lmki_compact(lmk_set *set);
 /* After a change to a cursor whose word was watched. */
 void lmki_wake_watchers(lmk_cursor *cursor);
 
-/* After lmk_set_destroy: one cursor fewer is held. The last frees the set. */
-void lmki_set_drop_survivor(lmk_set *set);
+/* The last pin frees the set. */
+void lmki_set_unpin(lmk_set *set);
 
 #endif

@@ -21,6 +21,19 @@ static group_link *link_at(lmk_set *set, slot_group *parent, uint32_t place)
     return parent ? &group_children(parent)[place] : &set->slots.roots[place];
 }
 
+static void trace_path(slot_group *group, uint32_t place)
+{
+    slot_group *above = group->parent;
+    group->path[0] = above ? mark_at(above, mark_offset(place)) : &group->set->pending.each[place];
+    group->path_values[0] = above ? mark_value(place) : 1;
+    for (uint32_t i = 1; i < PATH_LENGTH; i++) {
+        group->path[i] = above ? above->path[0] : group->path[i - 1];
+        group->path_values[i] = above ? above->path_values[0] : group->path_values[i - 1];
+        above = above ? above->parent : NULL;
+    }
+    group->beyond = above;
+}
+
 static NOINLINE slot_group *group_create(lmk_set *set, slot_group *parent, uint32_t place)
 {
     const uint8_t height = parent ? (uint8_t)(parent->height - 1) : root_shapes[place].height;
@@ -31,8 +44,7 @@ static NOINLINE slot_group *group_create(lmk_set *set, slot_group *parent, uint3
     memset(group, 0, group_bytes(height, capacity));
     group->set = set;
     group->parent = parent;
-    group->own_mark = parent ? mark_at(parent, mark_offset(place)) : &set->pending.each[place];
-    group->own_value = parent ? mark_value(place) : 1;
+    trace_path(group, place);
     group->place = (uint8_t)place;
     group->height = height;
     group->capacity = capacity;
@@ -69,6 +81,8 @@ static bool free_if_unused(lmk_set *set, slot_group *group)
     }
     if (group->parent)
         group->parent->used--;
+    /* It may point into the group. Relaxed: every advance there has returned. */
+    atomic_store_explicit(&set->lone_mover, NULL, memory_order_relaxed);
     group_free(set, group);
     return true;
 }

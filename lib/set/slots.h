@@ -14,7 +14,8 @@
 enum {
     GROUP_SIZE = 64,
     MARKS_PER_WORD = 8,
-    SLOT_ROOTS = MARKS_PER_WORD
+    SLOT_ROOTS = MARKS_PER_WORD,
+    PATH_LENGTH = 3
 };
 
 typedef union mark_word {
@@ -28,8 +29,13 @@ typedef struct slot_group {
     /* Fixed for the group's life. */
     lmk_set *set;
     struct slot_group *parent; /* NULL for a root */
-    _Atomic uint8_t *own_mark; /* in the parent, or in the set */
-    uint8_t own_value;
+    /*
+     * The group's own mark and the next ones up, ending in repeats of the root's. A fixed length
+     * spares an advance a loop that it would mispredict. `beyond` has the rest, in a huge set.
+     */
+    _Atomic uint8_t *path[PATH_LENGTH];
+    struct slot_group *beyond;
+    uint8_t path_values[PATH_LENGTH];
     uint8_t place;  /* in the parent, or among the roots */
     uint8_t height; /* 0 for a page */
     uint8_t capacity;

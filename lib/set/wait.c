@@ -44,6 +44,15 @@ static bool all_reached(lmk_set *set, lmk_pos pos)
     return lmk_set_slowest(set, &slowest) != LMK_OK || !pos_before(slowest, pos);
 }
 
+/* Has the watched cursor's next advance end the watch, which would otherwise slow it for ever. */
+static lmk_status give_up(lmk_set *set, lmk_status reason)
+{
+    lock_acquire(&set->lock);
+    latch_write(&set->wake_at, (lmk_pos){0, 0});
+    lock_release(&set->lock);
+    return reason;
+}
+
 lmk_status lmk_set_wait_reached(lmk_set *set, lmk_pos pos, int64_t timeout_ns)
 {
     if (!set)
@@ -54,13 +63,12 @@ lmk_status lmk_set_wait_reached(lmk_set *set, lmk_pos pos, int64_t timeout_ns)
         return LMK_TIMEOUT;
     const struct timespec deadline = lmki_event_deadline(timeout_ns);
     for (uint32_t ticket; watch_laggard(set, pos, &ticket);) {
-        /* After the ticket: if we miss the store in lmk_set_interrupt, its signal is yet to come.
-         */
+        /* After the ticket: if we miss the interrupt's store, its signal is yet to come. */
         if (atomic_load(&set->interrupted))
-            return LMK_INTERRUPTED;
+            return give_up(set, LMK_INTERRUPTED);
         PROBE(WAIT_BEFORE_SLEEP);
         if (!lmki_event_sleep(&set->progress, ticket, &deadline))
-            return all_reached(set, pos) ? LMK_OK : LMK_TIMEOUT;
+            return give_up(set, all_reached(set, pos) ? LMK_OK : LMK_TIMEOUT);
     }
     return LMK_OK;
 }

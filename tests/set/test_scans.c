@@ -26,6 +26,7 @@ static void check_narrow(const leaf_scans *scans, uint32_t count, uint64_t *rand
         lowest = keys[i] < keys[lowest] ? i : lowest;
     }
     CHECK_EQUAL(scans->count_narrow(keys, count, bound), below);
+    CHECK_EQUAL(scans->least_narrow(keys, count), keys[lowest]);
     CHECK_EQUAL(scans->lowest_narrow(keys, count), lowest);
 }
 

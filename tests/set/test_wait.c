@@ -139,6 +139,9 @@ TEST(wait, a_timeout_is_never_early)
     const int64_t start = now_ns(), timeout = 20000000;
     CHECK_STATUS(lmk_set_wait_reached(set, at(6), timeout), LMK_TIMEOUT);
     CHECK(now_ns() - start >= timeout);
+    CHECK_STATUS(lmk_set_wait_reached(set, POS_MAX, 1), LMK_TIMEOUT);
+    REQUIRE_OK(lmk_cursor_advance(a, at(6)));
+    CHECK(!(a->word & WORD_WATCHED));
     FINISH(set, &book, a);
 }
 
