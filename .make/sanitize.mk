@@ -1,0 +1,23 @@
+# The tests, with the stress among them, and the log broker under the sanitizers. A report of any
+# kind ends the run with a failure.
+TEST_SOURCES += $(wildcard tests/trust/*.c)
+
+ASAN_FLAGS := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+FLAGS_asan := -DLMK_TESTING $(ASAN_FLAGS)
+LIBC_ALLOCATOR_asan := yes
+RUN_asan := env ASAN_OPTIONS=detect_leaks=1 UBSAN_OPTIONS=print_stacktrace=1
+
+FLAGS_tsan := -DLMK_TESTING -O1 -fsanitize=thread
+LIBC_ALLOCATOR_tsan := yes
+RUN_tsan := env TSAN_OPTIONS=halt_on_error=1
+
+.PHONY: sanitize sanitize-asan sanitize-tsan
+sanitize: ## Run the tests, the stress and the log broker under ASan+UBSan, then under TSan
+	@+$(MAKE) sanitize-asan
+	@+$(MAKE) sanitize-tsan
+	@echo "sanitize: clean"
+
+sanitize-asan sanitize-tsan: sanitize-%:
+	@$(NEED) $(TEST_PACKAGES)
+	@+$(SUBMAKE) VARIANT=$* run-tests
+	@+$(SUBMAKE) VARIANT=$* run-demo
