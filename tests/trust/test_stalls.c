@@ -1,0 +1,140 @@
+/*
+ * A real thread is parked at each pause point of each call, and every [no lock] call must finish
+ * meanwhile. One that waited would hang, which fails the run.
+ */
+#include "support/harness.h"
+#include "support/invariants.h"
+#include "support/ledger.h"
+#include "support/probes.h"
+#include "trust/ticks.h"
+
+#include <stdio.h>
+
+enum {
+    EXTRAS = 64 /* releasing them brings a sweep, which frees pages */
+};
+
+typedef struct scene {
+    lmk_set *set;
+    lmk_cursor *subject; /* of the stalled call: the slowest, at tick 4 */
+    lmk_cursor *other;   /* at tick 9, with its move still pending */
+    lmk_cursor *extras[EXTRAS];
+    uint32_t visits[2]; /* the data of those two */
+} scene;
+
+static bool count_visit(void *context, lmk_cursor *cursor)
+{
+    uint32_t *visits = lmk_cursor_data(cursor);
+    if (context && visits)
+        ++*visits;
+    return true;
+}
+
+#define STALLED(name, ...)                                                                         \
+    static void name(void *argument)                                                               \
+    {                                                                                              \
+        scene *self = argument;                                                                    \
+        __VA_ARGS__;                                                                               \
+    }
+
+STALLED(step, lmk_cursor_advance(self->subject, tick_pos(5)))
+STALLED(rebase, lmk_cursor_advance(self->subject, tick_pos(8)))
+STALLED(seek, lmk_cursor_seek(self->subject, tick_pos(0)))
+STALLED(remove_subject, lmk_cursor_remove(self->subject))
+STALLED(flush, lmk_set_slowest(self->set, &(lmk_pos){0}), lmk_set_slowest(self->set, &(lmk_pos){0}))
+STALLED(raise_floor, lmk_set_raise_floor(self->set, tick_pos(8)))
+STALLED(evict, lmk_set_evict_before(self->set, tick_pos(8)))
+STALLED(await, lmk_set_wait_reached(self->set, tick_pos(8), 1000))
+STALLED(wake, await(self), rebase(self))
+STALLED(walk, lmk_set_each(self->set, count_visit, NULL))
+
+static void sweep(void *argument)
+{
+    scene *self = argument;
+    for (uint32_t i = 0; i < EXTRAS; i++) {
+        lmk_cursor_release(self->extras[i]);
+        self->extras[i] = NULL;
+    }
+}
+
+static void set_scene(scene *self, ledger *book)
+{
+    const lmk_set_options options = ledger_options(book);
+    const lmk_pos start = tick_pos(4);
+    *self = (scene){0};
+    REQUIRE_OK(lmk_set_create(&options, &self->set));
+    REQUIRE_OK(lmk_set_add(self->set, "subject", &start, &self->visits[0], &self->subject));
+    REQUIRE_OK(lmk_set_add(self->set, "other", &start, &self->visits[1], &self->other));
+    for (uint32_t i = 0; i < EXTRAS; i++)
+        REQUIRE_OK(lmk_set_add(self->set, NULL, NULL, NULL, &self->extras[i]));
+    REQUIRE_OK(lmk_cursor_advance(self->other, tick_pos(9)));
+}
+
+static void make_every_call_that_takes_no_lock(scene *self)
+{
+    lmk_pos pos = tick_pos(4);
+    uint64_t generation;
+    const lmk_status state = lmk_cursor_position(self->subject, &pos, &generation);
+    const uint32_t tick = tick_of(pos);
+    REQUIRE(tick != TICK_TORN && tick_step_is_short(tick, tick + 1));
+    /* A short step must pass even a stalled rebase of the same cursor. */
+    CHECK_STATUS(lmk_cursor_advance_if(self->subject, generation, pos), state);
+    CHECK_STATUS(lmk_cursor_advance(self->subject, tick_pos(tick + 1)), state);
+    for (uint32_t to = 10; to <= 12; to++)
+        CHECK_STATUS(lmk_cursor_advance(self->other, tick_pos(to)), LMK_OK);
+
+    CHECK(tick_of(lmk_set_floor(self->set)) <= tick);
+    CHECK(lmk_set_size(self->set) >= 2);
+    lmk_set_each(self->set, count_visit, self);
+    CHECK_EQUAL(self->visits[0], state != LMK_REMOVED);
+    CHECK_EQUAL(self->visits[1], 1);
+    CHECK(lmk_cursor_retain(self->other) == self->other);
+    lmk_cursor_release(self->other);
+    CHECK_TEXT(lmk_cursor_name(self->other), "other");
+    lmk_set_interrupt(self->set);
+}
+
+static void check_afterwards(scene *self)
+{
+    lmk_pos subject, answer;
+    const bool tracked = lmk_cursor_position(self->subject, &subject, NULL) == LMK_OK;
+    CHECK_STATUS(lmk_set_slowest(self->set, &answer), LMK_OK);
+    CHECK_POS(answer, tracked ? subject : tick_pos(12));
+    CHECK_EQUAL(lmk_set_count_at_or_before(self->set, tick_pos(11)), tracked);
+    const char *invariant = broken_invariant(self->set);
+    CHECK_TEXT(invariant ? invariant : "intact", "intact");
+}
+
+/* False if the call never comes to that point. */
+static bool stall(void (*call)(void *argument), probe point)
+{
+    ledger book = {0};
+    scene self;
+    actor stalled;
+    set_scene(&self, &book);
+    const bool parked = actor_start(&stalled, call, &self, point, 0);
+    if (parked)
+        make_every_call_that_takes_no_lock(&self);
+    actor_join(&stalled);
+    if (parked)
+        check_afterwards(&self);
+    sweep(&self);
+    lmk_cursor_release(self.subject);
+    lmk_cursor_release(self.other);
+    lmk_set_destroy(self.set);
+    CHECK_EQUAL(book.bytes, 0);
+    return parked;
+}
+
+TEST(stalls, no_lock_calls_finish_wherever_another_thread_stands)
+{
+    void (*const calls[])(void *) = {step,        rebase, seek, remove_subject, flush,
+                                     raise_floor, evict,  wake, walk,           sweep};
+    for (probe point = 0; point < PROBE_LOCK_BLOCKED; point++) {
+        bool reached = false;
+        for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+            reached |= stall(calls[i], point);
+        if (!CHECK(reached))
+            printf("No call was stalled at probe %d\n", point);
+    }
+}
