@@ -1,0 +1,105 @@
+/*
+ * Judges calls that overlap, against the contract. Only one runs at a time, and the referee looks
+ * at every cursor and the floor after each of its steps. So it knows which call made each change
+ * and when, and every state that a query may have seen.
+ */
+#ifndef LOWMARK_TESTS_REFEREE_H
+#define LOWMARK_TESTS_REFEREE_H
+
+#include <lowmark/set.h>
+
+enum {
+    SUBJECTS_MAX = 16,
+    SIGHTS_MAX = 64
+};
+
+typedef enum call_kind {
+    CALL_NONE,
+    /* On one cursor. */
+    CALL_ADVANCE,
+    CALL_ADVANCE_IF,
+    CALL_POSITION,
+    CALL_SEEK,
+    CALL_REJOIN,
+    CALL_UNTRACK,
+    CALL_REMOVE,
+    CALL_REMOVE_IF,
+    CALL_RANK,
+    CALL_ADD,     /* an anonymous cursor */
+    CALL_RELEASE, /* its only handle */
+    /* On the set. */
+    CALL_SIZE,
+    CALL_EACH,
+    CALL_FLOOR,
+    CALL_INTERRUPT,
+    CALL_SLOWEST,
+    CALL_NTH,
+    CALL_COUNT,
+    CALL_RAISE_FLOOR,
+    CALL_EVICT,
+    CALL_WAIT,
+    CALL_KINDS
+} call_kind;
+
+/* A cursor at one instant. The rest is zero unless it is tracked (LMK_OK) or evicted. */
+typedef struct sight {
+    lmk_status state;
+    uint32_t tick;
+    uint64_t generation;
+} sight;
+
+/* A cursor's history, which begins as LMK_REMOVED. It is also the cursor's data. */
+typedef struct subject {
+    lmk_cursor *handle; /* NULL before the add, and from the start of the release */
+    uint32_t releases;  /* calls of release_data */
+    uint32_t last;      /* the present sight */
+    uint32_t settled;   /* the latest that a call which has returned vouches for */
+    sight sights[SIGHTS_MAX];
+} subject;
+
+/* One call, from its start to its return. */
+typedef struct turn {
+    call_kind kind;
+    uint32_t subject, tick; /* tick is n for CALL_NTH */
+    sight expected;         /* for the conditional calls */
+
+    /* What it returned: a tick or a count. */
+    lmk_status status;
+    uint32_t answer;
+    uint64_t generation;
+    uint8_t visits[SUBJECTS_MAX];
+
+    /* The referee's notes. By subject: `last` and `settled` at the start, and the sight it made. */
+    uint8_t first[SUBJECTS_MAX], oldest[SUBJECTS_MAX], made[SUBJECTS_MAX];
+    uint32_t changes, floor;
+} turn;
+
+typedef struct referee {
+    lmk_set *set;
+    const char *broken; /* the first rule that was */
+    uint32_t floor, subject_count;
+    bool interrupted;
+    subject subjects[SUBJECTS_MAX];
+} referee;
+
+/* The set is empty, with its floor at tick 0. */
+void referee_init(referee *self, lmk_set *set);
+
+/* Notes the rule as broken unless it held, and returns whether it did. */
+bool referee_rule(referee *self, bool held, const char *rule);
+
+/* The number of a subject for a cursor that is about to be added. */
+uint32_t referee_enrol(referee *self);
+
+/* The set's release_data. */
+void referee_release_data(void *context, void *data);
+
+void referee_begin(referee *self, turn *call);
+/* After a step of this call, and of no other. */
+void referee_observe(referee *self, turn *call);
+void referee_end(referee *self, turn *call);
+
+/* Whether the contract lets this call wait for a rebase of its cursor. */
+bool referee_may_await_rebase(const referee *self, const turn *call);
+
+#endif
