@@ -1,0 +1,34 @@
+/* Sequences of calls against the brute-force model, with allocations failing on the way. */
+#include "input.h"
+#include "support/model.h"
+
+static void choose_failures(fuzz_input *input, ledger *book)
+{
+    const uint32_t choice = input_choose(input, 256);
+    if (choice >= 248)
+        book->fail_all = !book->fail_all;
+    else if (choice >= 224)
+        book->fail_at = book->requests + 1 + choice % 4;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    /* With the fuzzer's small nodes, the last two make trees of three and four levels. */
+    static const uint32_t crowds[] = {1, 3, 12, 40, 120, 256};
+    fuzz_input input = {data, size};
+    ledger book = {0};
+    model_options options = {.choose = input_choose, .chooser = &input, .book = &book};
+    options.cursors = crowds[input_choose(&input, sizeof crowds / sizeof *crowds)];
+    options.shape = (model_shape)input_choose(&input, SHAPE_COUNT);
+    options.portable_scans = input_choose(&input, 2);
+
+    model *run = model_create(&options);
+    FUZZ_REQUIRE(run != NULL);
+    while (input.left > 0) {
+        choose_failures(&input, &book);
+        fuzz_verdict(model_step(run));
+        fuzz_verdict(model_audit(run));
+    }
+    fuzz_verdict(model_finish(run));
+    return 0;
+}

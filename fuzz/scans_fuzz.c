@@ -1,0 +1,69 @@
+/*
+ * This processor's vector scans and the portable ones, both against a plain loop. Each array is
+ * only as long as a scan may read.
+ */
+#include "input.h"
+#include "set/scan.h"
+
+#include <stdbool.h>
+
+enum {
+    KEYS_MAX = 256
+};
+
+static void check_narrow(const leaf_scans *scans, fuzz_input input, uint32_t count)
+{
+    const uint32_t padded = (count + NARROW_BLOCK - 1) / NARROW_BLOCK * NARROW_BLOCK;
+    int32_t *keys = malloc(padded * sizeof *keys);
+    FUZZ_REQUIRE(keys != NULL);
+    int32_t bound = (int32_t)input_number(&input);
+    bound -= bound == NARROW_PADDING;
+    uint32_t at_or_below = 0, lowest = 0;
+    for (uint32_t i = 0; i < padded; i++) {
+        keys[i] = i < count ? (int32_t)input_number(&input) : NARROW_PADDING;
+        at_or_below += keys[i] <= bound;
+        lowest = keys[i] < keys[lowest] ? i : lowest;
+    }
+    FUZZ_REQUIRE(scans->count_narrow(keys, count, bound) == at_or_below);
+    FUZZ_REQUIRE(scans->lowest_narrow(keys, count) == lowest);
+    FUZZ_REQUIRE(scans->least_narrow(keys, count) == keys[lowest]);
+    free(keys);
+}
+
+static bool is_below(uint64_t segment, uint64_t offset, lmk_pos other)
+{
+    return segment < other.segment || (segment == other.segment && offset < other.offset);
+}
+
+static void check_wide(const leaf_scans *scans, fuzz_input input, uint32_t count)
+{
+    uint64_t *segments = malloc(count * sizeof *segments);
+    uint64_t *offsets = malloc(count * sizeof *offsets);
+    FUZZ_REQUIRE(segments && offsets);
+    const uint64_t bound_segment = input_number(&input), bound_offset = input_number(&input);
+    uint32_t at_or_below = 0, lowest = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        segments[i] = input_number(&input);
+        offsets[i] = input_number(&input);
+        at_or_below += !is_below(bound_segment, bound_offset, (lmk_pos){segments[i], offsets[i]});
+        if (is_below(segments[i], offsets[i], (lmk_pos){segments[lowest], offsets[lowest]}))
+            lowest = i;
+    }
+    const lmk_pos bound = {bound_segment, bound_offset};
+    FUZZ_REQUIRE(scans->count_wide(segments, offsets, count, bound) == at_or_below);
+    FUZZ_REQUIRE(scans->lowest_wide(segments, offsets, count) == lowest);
+    free(segments);
+    free(offsets);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_input input = {data, size};
+    const uint32_t count = 1 + input_choose(&input, KEYS_MAX);
+    const leaf_scans *const kinds[] = {&lmki_portable_scans, lmki_vector_scans()};
+    for (uint32_t i = 0; i < 2 && kinds[i]; i++) {
+        check_narrow(kinds[i], input, count);
+        check_wide(kinds[i], input, count);
+    }
+    return 0;
+}
