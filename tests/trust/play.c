@@ -65,7 +65,8 @@ static bool is_ready(stage *self, const player *one)
     case PROBE_REBASE_BLOCKED:
         return !ck_spinlock_fas_locked(&self->judge.subjects[one->call.subject].handle->rebasing);
     case PROBE_WAIT_BEFORE_SLEEP:
-        return event_ticket(&self->set->progress) != one->ticket;
+        return one->call.kind == CALL_WAIT_BRIEFLY ||
+               event_ticket(&self->set->progress) != one->ticket;
     default:
         return !one->finished;
     }
@@ -170,6 +171,8 @@ static lmk_status call_on_set(turn *call, lmk_set *set, lmk_pos *pos)
         return lmk_set_nth_slowest(set, call->tick, pos);
     case CALL_WAIT:
         return lmk_set_wait_reached(set, at, -1);
+    case CALL_WAIT_BRIEFLY:
+        return lmk_set_wait_reached(set, at, 1);
     case CALL_SIZE:
         call->answer = (uint32_t)lmk_set_size(set);
         break;
@@ -395,10 +398,10 @@ uint64_t stage_stalls(const stage *self, probe point)
 static void print_script(const char *title, const script *part)
 {
     static const char *const names[CALL_KINDS] = {
-        "",        "advance",     "advance_if", "position",  "seek",    "rejoin",
-        "untrack", "remove",      "remove_if",  "rank",      "add",     "release",
-        "size",    "each",        "floor",      "interrupt", "slowest", "nth",
-        "count",   "raise_floor", "evict",      "wait"};
+        "",        "advance",     "advance_if", "position",  "seek",        "rejoin",
+        "untrack", "remove",      "remove_if",  "rank",      "add",         "release",
+        "size",    "each",        "floor",      "interrupt", "slowest",     "nth",
+        "count",   "raise_floor", "evict",      "wait",      "wait_briefly"};
     printf("  %s:", title);
     for (const line *at = part->lines; at < part->lines + SCRIPT_LINES && at->kind; at++)
         printf(" %s(tick %u, cursor %u)", names[at->kind], at->tick, at->cursor);

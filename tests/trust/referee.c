@@ -334,6 +334,11 @@ static const char *fault_in(const referee *self, turn *call)
     case CALL_EVICT:
         return eviction_is_right(self, call) ? NULL : "evict takes and counts those behind";
     case CALL_WAIT:
+    case CALL_WAIT_BRIEFLY:
+        if (call->kind == CALL_WAIT_BRIEFLY && call->status == LMK_TIMEOUT)
+            return tracked_before(self, call, call->tick).maybe > 0
+                       ? NULL
+                       : "a wait times out only while a cursor is behind";
         return (call->status == LMK_OK ? tracked_before(self, call, call->tick).surely == 0
                                        : call->status == LMK_INTERRUPTED && self->interrupted)
                    ? NULL

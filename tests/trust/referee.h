@@ -38,6 +38,7 @@ typedef enum call_kind {
     CALL_RAISE_FLOOR,
     CALL_EVICT,
     CALL_WAIT,
+    CALL_WAIT_BRIEFLY, /* times out instead of sleeping */
     CALL_KINDS
 } call_kind;
 

@@ -48,7 +48,8 @@ static void *run_thread(void *argument)
 {
     stress_thread *self = argument;
     nap_random = random_next(&self->state.random);
-    self->job(&self->state);
+    if (self->job)
+        self->job(&self->state);
     return NULL;
 }
 

@@ -24,7 +24,7 @@ typedef struct stress_plan {
     uint32_t rounds;
     /* Each of several threads does this once a round. */
     void (*work)(worker *self);
-    /* So do a few more, who may sleep until the round has been closed. */
+    /* So do a few more, who may sleep until the round has been closed. May be NULL. */
     void (*wait)(worker *self);
     /* Once the work is over. */
     void (*close_round)(worker *self);

@@ -199,6 +199,9 @@ TEST(schedules, no_waiter_is_lost_among_others)
     for (size_t i = 0; i < sizeof movers / sizeof *movers; i++)
         explore_plot((plot){false, ahead, {DOES(AT(5, WAIT)), DOES(AT(6, WAIT)), movers[i]}}, 2);
     explore_plot(
+        (plot){false, ahead, {DOES(AT(6, WAIT)), DOES(AT(5, WAIT_BRIEFLY)), DOES(ADVANCE(0, 5))}},
+        2);
+    explore_plot(
         (plot){false, ahead, {DOES(AT(6, WAIT)), DOES(ADVANCE(0, 6)), DOES(ADVANCE(0, 5))}}, 2);
 }
 

@@ -42,6 +42,7 @@ STALLED(rebase, lmk_cursor_advance(self->subject, tick_pos(8)))
 STALLED(seek, lmk_cursor_seek(self->subject, tick_pos(0)))
 STALLED(remove_subject, lmk_cursor_remove(self->subject))
 STALLED(flush, lmk_set_slowest(self->set, &(lmk_pos){0}), lmk_set_slowest(self->set, &(lmk_pos){0}))
+STALLED(flush_two, step(self), flush(self))
 STALLED(raise_floor, lmk_set_raise_floor(self->set, tick_pos(8)))
 STALLED(evict, lmk_set_evict_before(self->set, tick_pos(8)))
 STALLED(await, lmk_set_wait_reached(self->set, tick_pos(8), 1000))
@@ -128,7 +129,7 @@ static bool stall(void (*call)(void *argument), probe point)
 
 TEST(stalls, no_lock_calls_finish_wherever_another_thread_stands)
 {
-    void (*const calls[])(void *) = {step,        rebase, seek, remove_subject, flush,
+    void (*const calls[])(void *) = {step,        rebase, seek, remove_subject, flush, flush_two,
                                      raise_floor, evict,  wake, walk,           sweep};
     for (probe point = 0; point < PROBE_LOCK_BLOCKED; point++) {
         bool reached = false;
