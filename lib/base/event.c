@@ -71,7 +71,9 @@ typedef struct condition {
 
 static int condition_holds(const struct ck_ec_wait_state *state, struct timespec *deadline)
 {
-    (void)deadline;
+    /* After a second ck_ec would sleep for good, but a stalled signaller can be later than that. */
+    if (deadline->tv_sec > state->now.tv_sec + 1)
+        *deadline = (struct timespec){state->now.tv_sec + 1, state->now.tv_nsec};
     const condition *awaited = state->data;
     return awaited->ready(awaited->subject);
 }

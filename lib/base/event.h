@@ -35,8 +35,7 @@ bool lmki_event_sleep(event_count *event, uint32_t ticket, const struct timespec
 
 /*
  * Sleeps until a signal, or until ready(subject). That is asked once event_has_sleepers is true,
- * then at growing intervals for a second: the signaller needs no fence before it tests for
- * sleepers.
+ * then at intervals that grow to a second or two, so a signal that is missed only delays it.
  */
 void lmki_event_sleep_until(event_count *event, uint32_t ticket, bool (*ready)(void *subject),
                             void *subject);

@@ -55,9 +55,17 @@ static inline void lock_acquire(write_lock *lock)
 }
 
 /*
- * False, with the lock still held, if there are sleepers to wake. The test has no fence, which
- * would double the cost of the lock, so it can miss a thread that is just falling asleep. That
- * thread looks at the lock again by itself.
+ * No fence between the two steps, which would double the cost of the lock. The test can thus miss
+ * a thread that is just falling asleep; that thread looks at the lock again by itself.
+ */
+static inline void lock_release(write_lock *lock)
+{
+    spin_unlock(&lock->held);
+    if (UNLIKELY(event_has_sleepers(&lock->released)))
+        lmki_event_signal(&lock->released);
+}
+
+/* Touches nothing once the lock is free. False, with it still held, if there are sleepers to wake.
  */
 static inline bool lock_release_quietly(write_lock *lock)
 {
@@ -65,14 +73,6 @@ static inline bool lock_release_quietly(write_lock *lock)
         return false;
     spin_unlock(&lock->held);
     return true;
-}
-
-static inline void lock_release(write_lock *lock)
-{
-    if (!lock_release_quietly(lock)) {
-        spin_unlock(&lock->held);
-        lmki_event_signal(&lock->released);
-    }
 }
 
 #endif
