@@ -9,11 +9,18 @@
 #define BRANCH_CAPACITY 32
 #endif
 
+enum {
+    LOWS_PER_LINE = CACHE_LINE / sizeof(lmk_pos)
+};
+
+/* Four sizes at a time, which every processor can add. */
+typedef int32_t size_lanes __attribute__((vector_size(16), may_alias));
+
 typedef struct index_branch {
     index_node node;
-    uint32_t sizes[BRANCH_CAPACITY];
+    alignas(size_lanes) uint32_t sizes[BRANCH_CAPACITY];
     index_node *children[BRANCH_CAPACITY];
-    lmk_pos lows[BRANCH_CAPACITY]; /* POS_MAX past the last child */
+    alignas(CACHE_LINE) lmk_pos lows[BRANCH_CAPACITY]; /* POS_MAX past the last child */
 } index_branch;
 
 typedef struct index_tree {
@@ -24,30 +31,46 @@ typedef struct index_tree {
     uint32_t size;
 } index_tree;
 
+/* How many of lows[stride], lows[2 * stride] ... before lows[end] are at or before pos. */
+static ALWAYS_INLINE uint32_t count_lows(const lmk_pos *lows, size_t stride, size_t end,
+                                         lmk_pos pos)
+{
+    uint32_t count = (uint32_t)(end / stride - 1);
+#pragma GCC unroll 8
+    for (size_t i = stride; i < end; i += stride)
+        count -= pos_before(pos, lows[i]);
+    return count;
+}
+
 /* The last leaf that starts at or before pos: those before it hold nothing after pos. */
 static inline index_leaf *tree_find(const index_tree *tree, lmk_pos pos)
 {
     index_node *node = tree->root;
-    while (node->height > 0) {
+    for (uint32_t height = node->height; height > 0; height--) {
         const index_branch *branch = (const index_branch *)node;
-        uint32_t place = 0;
-#pragma GCC unroll 8
-        for (uint32_t step = BRANCH_CAPACITY / 2; step > 0; step /= 2)
-            place += step & ((uint32_t)pos_before(pos, branch->lows[place + step]) - 1);
+        /* Two rounds of independent comparisons finish sooner than five dependent ones. */
+        uint32_t place =
+            LOWS_PER_LINE * count_lows(branch->lows, LOWS_PER_LINE, BRANCH_CAPACITY, pos);
+        place += count_lows(branch->lows + place, 1, LOWS_PER_LINE, pos);
         node = branch->children[place < node->count ? place : node->count - 1U];
     }
     return (index_leaf *)node;
 }
 
 /* How many cursors the leaves before this one hold. */
-static inline uint32_t tree_count_before(const index_leaf *leaf)
+static ALWAYS_INLINE uint32_t tree_count_before(const index_leaf *leaf)
 {
-    uint32_t count = 0;
-    /* A fixed length, to vectorise and never mispredict. */
-    for (const index_node *node = &leaf->node; node->parent; node = &node->parent->node)
-        for (int32_t i = 0; i < BRANCH_CAPACITY; i++)
-            count += node->parent->sizes[i] & -(uint32_t)(i < node->place);
-    return count;
+    if (!leaf->node.parent)
+        return 0;
+    size_lanes sums = {0};
+    for (const index_node *node = &leaf->node; node->parent; node = &node->parent->node) {
+        const size_lanes *sizes = (const size_lanes *)node->parent->sizes;
+        const size_lanes ahead = (size_lanes){0, -1, -2, -3} + node->place;
+#pragma GCC unroll 8
+        for (int32_t i = 0; i < BRANCH_CAPACITY / 4; i++)
+            sums += sizes[i] & (ahead > 4 * i);
+    }
+    return (uint32_t)(sums[0] + sums[1] + sums[2] + sums[3]);
 }
 
 /* Tells the branches above that the leaf has gained or lost cursors. */

@@ -96,8 +96,8 @@ static NOINLINE void flush_all(lmk_set *set)
 /* Goes straight to the cursor. Whatever else lay under the marks on its path is exposed again. */
 static ALWAYS_INLINE void flush_one(lmk_set *set, lmk_cursor *cursor)
 {
-    const slot_group *page = &cursor_page(cursor)->group;
-    mark_clear(cursor_mark(cursor));
+    const slot_group *page = mark_of(cursor).page;
+    mark_clear(mark_of(cursor).byte);
     for (const slot_group *group = page; group; group = group->parent)
         mark_clear(group->path[0]);
     PROBE(FLUSH_MARKS_CLEARED);

@@ -117,10 +117,10 @@ void lmki_leaf_pack(index_leaf *leaf, const cursor_entry *entries, uint16_t coun
     leaf->node.count = count;
     leaf->taken = ((place_set)2 << (count - 1)) - 1;
     pack_positions(leaf, entries, count);
-    for (uint16_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         leaf_cursors(leaf)[i] = entries[i].cursor;
         entries[i].cursor->leaf = leaf;
-        entries[i].cursor->leaf_place = i;
+        entries[i].cursor->leaf_place = (uint8_t)i;
     }
 }
 

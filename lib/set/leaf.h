@@ -124,8 +124,8 @@ static ALWAYS_INLINE lmk_pos leaf_position(index_leaf *leaf, uint32_t place)
 /* There is at least one. */
 static ALWAYS_INLINE uint32_t first_place(place_set places)
 {
-    const uint32_t half = (uint64_t)places ? 0 : 64;
-    return half + (uint32_t)__builtin_ctzll((uint64_t)(places >> half));
+    const uint64_t low = (uint64_t)places, high = (uint64_t)(places >> 64);
+    return (low ? 0 : 64) + (uint32_t)__builtin_ctzll(low ? low : high);
 }
 
 void lmki_leaf_store_wide(index_leaf *leaf, uint32_t place, lmk_pos pos);
@@ -142,7 +142,7 @@ static ALWAYS_INLINE void leaf_store(index_leaf *leaf, uint32_t place, lmk_pos p
 /* The leaf is not full. */
 static ALWAYS_INLINE void leaf_insert(index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
 {
-    const uint16_t place = (uint16_t)first_place(~leaf->taken);
+    const uint8_t place = (uint8_t)first_place(~leaf->taken);
     leaf->taken |= leaf->taken + 1;
     leaf->node.count++;
     leaf_cursors(leaf)[place] = cursor;

@@ -6,7 +6,7 @@
  * Marking is idempotent, and a thread that stalls half-way hides nobody else's advance.
  *
  *     advance: commit the word, then set the marks from the bottom up
- *     flush:   clear the marks from the top down, fence, then read what lay under them
+ *     flush:   clear the marks, fence, then read what lay under them
  *
  * Either the flush reads the new word, or a mark outlives the flush. docs/design.md has the proof.
  */
@@ -54,9 +54,17 @@ static inline _Atomic uint8_t *mark_at(slot_group *group, uint32_t offset)
     return (_Atomic uint8_t *)group->marks + offset;
 }
 
-static inline _Atomic uint8_t *cursor_mark(const lmk_cursor *cursor)
+/* Worked out before the CAS, behind which the loads would have to wait. */
+typedef struct cursor_mark {
+    const slot_group *page;
+    _Atomic uint8_t *byte;
+    uint8_t value;
+} cursor_mark;
+
+static ALWAYS_INLINE cursor_mark mark_of(const lmk_cursor *cursor)
 {
-    return mark_at(&cursor_page(cursor)->group, cursor->mark_offset);
+    slot_group *page = &cursor_page(cursor)->group;
+    return (cursor_mark){page, mark_at(page, cursor->mark_offset), cursor->mark_value};
 }
 
 /* Sets the group's own mark and all above it, untested: a test could pass the store before it. */
@@ -72,21 +80,21 @@ static ALWAYS_INLINE void marks_set_from(const slot_group *group)
     } while (UNLIKELY(group = group->beyond));
 }
 
-static ALWAYS_INLINE void marks_set(const lmk_cursor *cursor)
+static ALWAYS_INLINE void marks_set(cursor_mark mark)
 {
     /* Pairs as in marks_set_from. */
-    atomic_store_explicit(cursor_mark(cursor), mark_value(cursor->place), MARK_STORE_ORDER);
+    atomic_store_explicit(mark.byte, mark.value, MARK_STORE_ORDER);
     PROBE(MARK_SET);
-    marks_set_from(&cursor_page(cursor)->group);
+    marks_set_from(mark.page);
 }
 
 /* If so, an advance writes nothing more, and threads do not fight over the upper lines. */
-static ALWAYS_INLINE bool marks_all_set(const lmk_cursor *cursor)
+static ALWAYS_INLINE bool marks_all_set(cursor_mark mark)
 {
     /* The seq_cst loads pair with marks_fence: a mark seen set is cleared after our commit. */
-    if (!atomic_load(cursor_mark(cursor)))
+    if (!atomic_load(mark.byte))
         return false;
-    const slot_group *group = &cursor_page(cursor)->group;
+    const slot_group *group = mark.page;
     do {
 #pragma GCC unroll 3
         for (uint32_t i = 0; i < PATH_LENGTH; i++)

@@ -128,7 +128,7 @@ static void resize(name_table *table, set_heap *heap)
 void lmki_names_insert(name_table *table, set_heap *heap, cursor_name *name)
 {
     link_name(table, name);
-    if (++table->size > LONE_BUCKET_NAMES && table->size >= table->bucket_count)
+    if (++table->size > LONE_BUCKET_NAMES && 2 * table->size > table->bucket_count)
         resize(table, heap);
 }
 

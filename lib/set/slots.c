@@ -52,6 +52,7 @@ static NOINLINE slot_group *group_create(lmk_set *set, slot_group *parent, uint3
     for (uint8_t i = 0; height == 0 && i < capacity; i++) {
         ((slot_page *)group)->cursors[i].place = i;
         ((slot_page *)group)->cursors[i].mark_offset = mark_offset(i);
+        ((slot_page *)group)->cursors[i].mark_value = mark_value(i);
     }
     if (parent)
         parent->used++;
