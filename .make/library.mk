@@ -4,7 +4,12 @@ CORE_SOURCES := $(wildcard $(CORE_FOLDERS:%=lib/%/*.c))
 CORE_OBJECTS := $(call objects_of,$(CORE_SOURCES))
 CORE_STATIC := $(BUILD)/liblowmark.a
 CORE_SHARED := $(BUILD)/liblowmark.so.$(VERSION)
-CORE_LIBS := -lck
+
+# Only -I: ck.pc also defines the architecture that it was built on.
+CK_CFLAGS := $(shell $(PKG_CONFIG) --cflags-only-I ck 2>/dev/null)
+CK_LIBS := $(or $(shell $(PKG_CONFIG) --libs ck 2>/dev/null),-lck)
+CORE_LIBS := $(CK_LIBS)
+BASE_CPPFLAGS += $(CK_CFLAGS)
 
 $(BUILD)/lib/%.o: LOCAL_FLAGS += -Ilib -fPIC -fvisibility=hidden -fno-semantic-interposition
 
@@ -19,3 +24,12 @@ $(BUILD)/%.a:
 $(CORE_SHARED): $(CORE_OBJECTS)
 	$(call say,LD) $(LINK) -shared -Wl,-z,defs -Wl,-soname,liblowmark.so.$(VERSION_MAJOR) \
 	    $^ $(CORE_LIBS) -o $@
+
+# The other variants are built by targets that install what they need.
+ifeq ($(VARIANT),release)
+$(CORE_OBJECTS): | $(BUILD)/found-ck
+endif
+
+$(BUILD)/found-ck:
+	@mkdir -p $(@D)
+	@.make/packaging/find-ck $@ $(COMPILE) $(LDFLAGS) -x c - $(CK_LIBS)
