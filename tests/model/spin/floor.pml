@@ -1,0 +1,167 @@
+/*
+ * The floor and eviction (retention.c, seek.c, latch.h). Two cursors advance while two threads
+ * raise the floor, one evicts, one rewinds or rejoins, and one reads the floor without the
+ * lock. marks.pml and cursor.pml justify one mark for a cursor, and reading it in one step.
+ *
+ * Checked: the floor never falls, is read whole, and is never above a tracked cursor. Eviction
+ * takes only cursors that are behind at that instant, and leaves none that is.
+ */
+#define NONE 9 /* the position of a cursor that is not tracked */
+#define min(a, b) ((a) < (b) -> (a) : (b))
+#define LOWEST_FILED min(filed[0], filed[1])
+#define EVICT_BEFORE 2
+
+byte pos[2] = 1, filed[2] = 1;
+bool marked[2], locked;
+
+/* The latch. Both halves of a copy hold the same number, so a torn read shows. */
+byte version, segment[2], offset[2];
+#define FLOOR segment[version % 2]
+
+inline lock()
+{
+    atomic { !locked -> locked = true }
+}
+
+inline flush_cursor(cursor)
+{
+    if
+    :: marked[cursor] -> marked[cursor] = false; filed[cursor] = pos[cursor]
+    :: else
+    fi
+}
+
+inline lock_and_flush()
+{
+    lock();
+    flush_cursor(0);
+    flush_cursor(1)
+}
+
+active [2] proctype advancer()
+{
+    byte cursor = _pid, to = 2 + _pid;
+    if
+    :: atomic { pos[cursor] <= to -> pos[cursor] = to } marked[cursor] = true
+    :: else
+    fi
+}
+
+inline latch_write(value)
+{
+#ifdef FAULT_LATCH_SWITCHES_FIRST
+    version++;
+    segment[version % 2] = value;
+    offset[version % 2] = value
+#else
+    segment[(version + 1) % 2] = value;
+    offset[(version + 1) % 2] = value;
+    d_step { assert(value >= FLOOR); version++ }
+#endif
+}
+
+proctype raiser(byte limit)
+{
+    byte wanted;
+    lock_and_flush();
+    wanted = min(limit, LOWEST_FILED);
+#ifdef FAULT_RAISES_IN_A_SECOND_HOLD
+    locked = false;
+    lock();
+#endif
+    if
+#ifndef FAULT_FLOOR_NOT_COMPARED_UNDER_THE_LOCK
+    :: wanted <= FLOOR
+#endif
+    :: else -> latch_write(wanted)
+    fi;
+    locked = false
+}
+
+active proctype evictor()
+{
+    byte cursor, seen;
+    lock_and_flush();
+    do
+    :: LOWEST_FILED >= EVICT_BEFORE -> break
+    :: else ->
+        cursor = filed[1] < filed[0];
+#ifdef FAULT_EVICT_TRUSTS_THE_INDEX
+        seen = filed[cursor];
+        atomic { assert(pos[cursor] < EVICT_BEFORE); pos[cursor] = NONE; filed[cursor] = NONE }
+#else
+        seen = pos[cursor];
+        if
+        :: seen >= EVICT_BEFORE ->
+            filed[cursor] = seen;
+#ifdef FAULT_EVICT_STOPS_AT_AN_ESCAPE
+            break
+#endif
+        :: else ->
+            atomic {
+                if
+#ifndef FAULT_EVICT_WITHOUT_CAS
+                :: pos[cursor] != seen
+#endif
+                :: else ->
+                    assert(pos[cursor] < EVICT_BEFORE);
+                    pos[cursor] = NONE;
+                    filed[cursor] = NONE
+                fi
+            }
+        fi
+#endif
+    od;
+    atomic { assert(min(pos[0], pos[1]) >= EVICT_BEFORE); locked = false }
+}
+
+/* A rejoin at 0, which lands on the floor. A seek and an add make the same test, and refuse. */
+active proctype rewinder()
+{
+    byte to;
+#ifdef FAULT_FLOOR_CHECKED_BEFORE_THE_LOCK
+    to = FLOOR;
+    lock();
+#else
+    lock();
+    to = FLOOR;
+#endif
+#ifdef FAULT_REWIND_ONLY_MARKS
+    locked = false;
+    pos[0] = to;
+    marked[0] = true
+#else
+    filed[0] = to;
+    pos[0] = to;
+    locked = false
+#endif
+}
+
+active proctype floor_reader()
+{
+    byte at_start, seen_version, seen_segment, seen_offset;
+    at_start = FLOOR;
+    do
+    :: seen_version = version;
+       seen_segment = segment[seen_version % 2];
+       seen_offset = offset[seen_version % 2];
+       if
+#ifndef FAULT_LATCH_NOT_READ_AGAIN
+       :: version != seen_version
+#endif
+       :: else -> break
+       fi
+    od;
+    assert(seen_segment == seen_offset && at_start <= seen_segment && seen_segment <= FLOOR)
+}
+
+active proctype invariant()
+{
+end:
+    atomic { FLOOR > min(pos[0], pos[1]) -> assert(false) }
+}
+
+init
+{
+    atomic { run raiser(1); run raiser(3) }
+}
