@@ -1,7 +1,7 @@
 /*
- * The set's lock (lock.h) and its event count (ck_ec on a futex). Unlocking tests for sleepers
- * first, so it can miss one; the sleeper makes up for that by looking again on a timer. The holder
- * may stall for any time after that test, which also stands for an unlock in a store buffer.
+ * The set's lock (lock.h) and its event count (ck_ec on a futex). An unlock's test for sleepers can
+ * come before its store: by design in lock_release_quietly, and through a store buffer otherwise.
+ * So it can miss one, and the sleeper makes up for that by looking again on a timer.
  *
  * Checked: one holder at a time, and every thread gets the lock. The timer is needed only after
  * such a miss.
@@ -59,8 +59,12 @@ active [THREADS] proctype thread()
     :: held -> sleep_until_free()
     od;
     atomic { assert(holders == 1); holders-- }
-    must_signal = has_sleepers;
-    atomic { held = false; missed = missed || !must_signal && has_sleepers }
+    if
+    :: held = false;
+       must_signal = has_sleepers
+    :: must_signal = has_sleepers;
+       atomic { held = false; missed = missed || !must_signal && has_sleepers }
+    fi;
     if
 #ifndef FAULT_UNLOCK_DOES_NOT_SIGNAL
     :: must_signal -> signal()
