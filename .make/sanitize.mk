@@ -12,9 +12,10 @@ LIBC_ALLOCATOR_tsan := yes
 RUN_tsan := env TSAN_OPTIONS=halt_on_error=1
 
 .PHONY: sanitize sanitize-asan sanitize-tsan
-sanitize: ## Run the tests, the stress and the log broker under ASan+UBSan, then under TSan
-	@+$(MAKE) sanitize-asan
-	@+$(MAKE) sanitize-tsan
+sanitize: ## Run the tests, the stress and the log broker under ASan+UBSan and under TSan
+	@$(NEED) $(TEST_PACKAGES)
+	@echo "Running both side by side; each prints when it is done."
+	@+$(SUBMAKE) --output-sync=recurse sanitize-asan sanitize-tsan
 	@echo "sanitize: clean"
 
 sanitize-asan sanitize-tsan: sanitize-%:

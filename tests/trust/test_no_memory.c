@@ -1,4 +1,5 @@
 /* Fails the nth allocation, for every n. */
+#include "base/sanitizer.h"
 #include "support/harness.h"
 #include "support/invariants.h"
 #include "support/model.h"
@@ -14,6 +15,13 @@ enum {
     /* Enough for the root branch to split, and for a directory under a directory. */
     MANY_CURSORS = 4400
 };
+
+/* ThreadSanitizer is many times slower, and has one thread to watch here. */
+#ifdef LMK_THREAD_SANITIZER
+#define STRIDE 16
+#else
+#define STRIDE 1
+#endif
 
 static uint32_t choose(void *seed, uint32_t bound)
 {
@@ -31,13 +39,13 @@ static const char *run_scenario(ledger *book, bool stays_out)
                                                .book = book});
     if (!run)
         return book->failures == 1 && book->bytes == 0 ? NULL : "create failed wrongly";
-    bool has_failed = false;
-    for (uint32_t step = 0; step < STEPS && !model_step(run); step++) {
-        if (has_failed || book->failures == 0)
-            continue;
-        has_failed = true;
-        book->fail_all = stays_out;
-        model_audit(run);
+    for (uint32_t step = 0; step < STEPS; step++) {
+        const uint64_t failures = book->failures, overflows = probes_passed(PROBE_LEAF_OVERFLOWED);
+        model_step(run);
+        book->fail_all = stays_out && book->failures > 0;
+        if ((failures == 0 && book->failures > 0) ||
+            probes_passed(PROBE_LEAF_OVERFLOWED) > overflows)
+            model_audit(run);
     }
     model_audit(run);
     return model_finish(run);
@@ -49,7 +57,7 @@ static void sweep(bool stays_out)
     probes_reset();
     REQUIRE(!run_scenario(&ample, false));
     CHECK(probes_passed(PROBE_LEAF_SPLIT) > 0 && probes_passed(PROBE_LEAF_MERGED) > 0);
-    for (uint64_t n = 1; n <= ample.requests; n++) {
+    for (uint64_t n = 1; n <= ample.requests; n += STRIDE) {
         ledger book = {.fail_at = n};
         const char *difference = run_scenario(&book, stays_out);
         if (difference)
