@@ -126,9 +126,11 @@ static void on_probe(probe point)
 
 static bool count_visit(void *context, lmk_cursor *cursor)
 {
-    const subject *visited = lmk_cursor_data(cursor);
-    ((turn *)context)->visits[visited - open_stage->judge.subjects]++;
-    return rule(open_stage, visited->releases == 0, "data is not released before a visit");
+    const referee *judge = &open_stage->judge;
+    for (uint32_t i = 0; i < judge->subject_count; i++)
+        if (lmk_cursor_data(cursor) == &judge->subjects[i] && judge->subjects[i].releases == 0)
+            return ++((turn *)context)->visits[i];
+    return rule(open_stage, false, "data is not released before a visit");
 }
 
 static lmk_status call_on_cursor(turn *call, lmk_cursor *cursor, lmk_pos *pos)

@@ -2,6 +2,7 @@
  * Every schedule of a few calls in which threads are stalled at most so many times, at any of the
  * library's pause points. A switch away from a thread that has finished or must wait is free.
  */
+#include "base/sanitizer.h"
 #include "support/harness.h"
 #include "trust/play.h"
 
@@ -51,6 +52,9 @@ static bool backtrack(search *self)
 
 static void explore(stage *theatre, const plot *story, uint32_t stalls)
 {
+#ifdef LMK_THREAD_SANITIZER
+    stalls = 1; /* It is many times slower, and sees no race between fibers. */
+#endif
     search tree;
     tree.known = 0;
     do {
@@ -94,6 +98,7 @@ static void explore_pairs(stage *theatre, plot story, uint32_t stalls)
         DOES(LINE(ADVANCE_IF, 9, 0)),
         DOES(ON(0, POSITION)),
         DOES(SEEK(0, 1)),
+        DOES(SEEK(0, 4)),
         DOES(SEEK(0, 9)),
         DOES(LINE(REJOIN, 1, 0)),
         DOES(ON(0, UNTRACK)),
@@ -144,11 +149,13 @@ TEST(schedules, a_stalled_advance_hides_no_other)
 
 TEST(schedules, a_flush_loses_no_mark_that_is_set_under_it)
 {
-    for (uint32_t crowded = 0; crowded < 2; crowded++)
+    /* One pending move has a flush of its own, and several go through the tree. */
+    const script openings[] = {DOES(ADVANCE(0, 5)), DOES(ADVANCE(0, 5), ADVANCE(2, 9))};
+    for (uint32_t i = 0; i < 4; i++)
         for (uint32_t cursor = 0; cursor < NAMED_CURSORS; cursor++)
-            explore_plot((plot){crowded,
-                                DOES(ADVANCE(0, 5)),
-                                {DOES(ADVANCE(cursor, 9), ADVANCE(0, 10)), DOES(AT(8, COUNT))}},
+            explore_plot((plot){i % 2,
+                                openings[i / 2],
+                                {DOES(ADVANCE(cursor, 10)), DOES(AT(9, COUNT), AT(9, COUNT))}},
                          3);
 }
 
@@ -194,8 +201,8 @@ TEST(schedules, the_floor_passes_no_cursor_that_comes_back)
 TEST(schedules, no_waiter_is_lost_among_others)
 {
     const script ahead = DOES(ADVANCE(1, 12), ADVANCE(2, 12));
-    const script movers[] = {DOES(ADVANCE(0, 5), ADVANCE(0, 6)), DOES(SEEK(0, 5)),
-                             DOES(JUST(INTERRUPT))};
+    const script movers[] = {DOES(ADVANCE(0, 5)), DOES(ADVANCE(0, 5), ADVANCE(0, 6)),
+                             DOES(SEEK(0, 5)), DOES(JUST(INTERRUPT))};
     for (size_t i = 0; i < sizeof movers / sizeof *movers; i++)
         explore_plot((plot){false, ahead, {DOES(AT(5, WAIT)), DOES(AT(6, WAIT)), movers[i]}}, 2);
     explore_plot(
