@@ -1,7 +1,7 @@
 /*
  * A cursor: one cache line, whose 128-bit position changes by a CAS on one 8-byte word.
  *
- *     word      counter:59 | generation parity | base selector | watched | state:2
+ *     word      counter:59 | base selector | generation parity | watched | state:2
  *     position  {base.segment, base.bias + counter}, with the base that the word selects
  *
  * A short step adds to the counter. Any other move is a rebase: it fills the spare base, then flips
@@ -30,9 +30,11 @@ typedef enum cursor_state {
 
 #define WORD_STATE UINT64_C(3)
 #define WORD_WATCHED UINT64_C(4) /* a waiter sleeps until this cursor moves; see wait.c */
-#define WORD_SELECTOR UINT64_C(8)
-#define WORD_PARITY UINT64_C(16)
+#define WORD_PARITY UINT64_C(8)
+#define WORD_SELECTOR UINT64_C(16) /* the size of a base, so that it is also its offset */
 #define WORD_COUNTER_SHIFT 5
+#define WORD_FLAGS ((UINT64_C(1) << WORD_COUNTER_SHIFT) - 1)
+#define COUNTER_MAX (UINT64_MAX >> WORD_COUNTER_SHIFT)
 
 /* Longer steps rebase, so that the counter lasts for at least 2^27 moves. */
 #define SHORT_STEP_MAX UINT64_C(0xffffffff)
@@ -56,7 +58,7 @@ struct lmk_cursor {
 
 /* A cursor at one instant. */
 typedef struct cursor_view {
-    uint64_t word, generation;
+    uint64_t word, bias, generation;
     lmk_pos pos;
 } cursor_view;
 
@@ -71,21 +73,17 @@ static inline lmk_status word_status(uint64_t word)
     return statuses[word_state(word)];
 }
 
-static inline uint32_t word_base(uint64_t word)
-{
-    return (word & WORD_SELECTOR) != 0;
-}
-
 /* Right only if the word is found unchanged afterwards, by a load or a CAS. */
 static ALWAYS_INLINE cursor_view cursor_glance(const lmk_cursor *cursor, bool with_generation)
 {
     cursor_view view = {.word = atomic_load(&cursor->word)};
     PROBE(CURSOR_WORD_READ);
-    const cursor_base *base = &cursor->bases[word_base(view.word)];
+    const cursor_base *base =
+        (const cursor_base *)((const char *)cursor->bases + (view.word & WORD_SELECTOR));
     /* These pair with their release stores: whoever sees a later value sees a later word. */
     view.pos.segment = atomic_load_explicit(&base->segment, memory_order_acquire);
-    view.pos.offset =
-        atomic_load_explicit(&base->bias, memory_order_acquire) + (view.word >> WORD_COUNTER_SHIFT);
+    view.bias = atomic_load_explicit(&base->bias, memory_order_acquire);
+    view.pos.offset = view.bias + (view.word >> WORD_COUNTER_SHIFT);
     if (with_generation) {
         const uint64_t stored = atomic_load_explicit(&cursor->generation, memory_order_acquire);
         view.generation = stored + ((stored ^ view.word / WORD_PARITY) & 1);
@@ -111,17 +109,16 @@ static inline bool cursor_commit(lmk_cursor *cursor, uint64_t seen, uint64_t nex
 /* With the rebase lock: fills the spare base, and returns the word that would put `to` in force. */
 static inline uint64_t cursor_prepare_rebase(lmk_cursor *cursor, uint64_t word, lmk_pos to)
 {
-    const uint64_t flags = word & ((UINT64_C(1) << WORD_COUNTER_SHIFT) - 1);
     uint64_t counter = (word >> WORD_COUNTER_SHIFT) + 1;
-    if (counter > (UINT64_MAX >> WORD_COUNTER_SHIFT) - SHORT_STEP_MAX)
+    if (counter > COUNTER_MAX - SHORT_STEP_MAX)
         counter = 0;
-    cursor_base *spare = &cursor->bases[!word_base(word)];
+    cursor_base *spare = &cursor->bases[!(word & WORD_SELECTOR)];
     /* Each pairs with its load in cursor_glance. */
     atomic_store_explicit(&spare->segment, to.segment, memory_order_release);
     PROBE(REBASE_HALF_FILLED);
     atomic_store_explicit(&spare->bias, to.offset - counter, memory_order_release);
     PROBE(REBASE_BEFORE_COMMIT);
-    return counter << WORD_COUNTER_SHIFT | (flags ^ WORD_SELECTOR);
+    return counter << WORD_COUNTER_SHIFT | ((word & WORD_FLAGS) ^ WORD_SELECTOR);
 }
 
 /* Only while no other thread can reach the cursor. */

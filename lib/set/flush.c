@@ -16,7 +16,7 @@ typedef struct flush_batch {
     lmk_set *set;
     uint32_t cursor_count, group_count;
     slot_group *groups[BATCH_GROUPS];
-    cursor_entry entries[BATCH_CURSORS];
+    lmk_cursor *cursors[BATCH_CURSORS];
 } flush_batch;
 
 static void file_leavers(index_tree *index, cursor_entry *leavers, uint32_t count)
@@ -35,45 +35,78 @@ static ALWAYS_INLINE void expose_marks(const slot_group *group)
         marks_set_from(group);
 }
 
-static ALWAYS_INLINE void file_batch(flush_batch *batch)
+/* False if the cursor has left its leaf, for *pos. It can only have moved forward. */
+static ALWAYS_INLINE bool file_in_place(lmk_cursor *cursor, lmk_pos *pos)
+{
+    index_leaf *leaf = cursor->leaf;
+    if (UNLIKELY(!leaf)) /* no longer tracked */
+        return true;
+    *pos = cursor_read(cursor, false).pos;
+    if (pos_before(leaf->high, *pos))
+        return false;
+    leaf_store(leaf, cursor->leaf_place, *pos);
+    return true;
+}
+
+static void file_batch(flush_batch *batch)
 {
     PROBE(FLUSH_MARKS_CLEARED);
     marks_fence();
     for (uint32_t i = 0; i < batch->group_count; i++)
         expose_marks(batch->groups[i]);
 
-    uint32_t leaver_count = 0;
-    for (uint32_t i = 0; i < batch->cursor_count; i++) {
-        lmk_cursor *cursor = batch->entries[i].cursor;
-        if (UNLIKELY(!cursor->leaf)) /* no longer tracked */
-            continue;
-        const lmk_pos pos = cursor_read(cursor, false).pos;
-        if (!index_move_in_place(cursor, pos))
-            batch->entries[leaver_count++] = (cursor_entry){pos, cursor};
+    cursor_entry leavers[BATCH_CURSORS], *next_leaver = leavers;
+    for (lmk_cursor **at = batch->cursors, **end = at + batch->cursor_count; at < end; at++) {
+        lmk_pos pos;
+        if (UNLIKELY(!file_in_place(*at, &pos)))
+            *next_leaver++ = (cursor_entry){pos, *at};
     }
     PROBE(FLUSH_CURSORS_READ);
-    if (leaver_count > 0)
-        file_leavers(&batch->set->index, batch->entries, leaver_count);
+    if (next_leaver > leavers)
+        file_leavers(&batch->set->index, leavers, (uint32_t)(next_leaver - leavers));
     batch->cursor_count = batch->group_count = 0;
 }
 
-static void gather(flush_batch *batch, slot_group *group)
+/* Only once its marks are cleared, or file_batch would take the rest for new ones. */
+static ALWAYS_INLINE void note_group(flush_batch *batch, slot_group *group)
 {
-    uint64_t marked = marks_read(group);
-    PROBE(FLUSH_MARKS_READ);
-    for (; marked; marked &= marked - 1) {
-        const uint32_t place = lowest_bit(marked);
-        mark_clear(mark_at(group, mark_offset(place)));
-        slot_group *child;
-        if (group->height == 0)
-            batch->entries[batch->cursor_count++].cursor = &((slot_page *)group)->cursors[place];
-        else if ((child = link_target(&group_children(group)[place])))
-            gather(batch, child);
-    }
-    /* Only now, or file_batch would take the marks that we had yet to clear for new ones. */
     batch->groups[batch->group_count++] = group;
     if (batch->cursor_count > BATCH_CURSORS - GROUP_SIZE || batch->group_count == BATCH_GROUPS)
         file_batch(batch);
+}
+
+static void gather_directory(flush_batch *batch, slot_group *directory);
+
+static ALWAYS_INLINE void gather(flush_batch *batch, slot_group *group)
+{
+    if (UNLIKELY(!group)) /* freed since it was marked */
+        return;
+    if (group->height > 0) {
+        gather_directory(batch, group);
+        return;
+    }
+    uint32_t count = batch->cursor_count;
+    uint64_t marked = marks_read(group);
+    PROBE(FLUSH_MARKS_READ);
+    for (; marked; marked &= marked - 1) {
+        lmk_cursor *cursor = &((slot_page *)group)->cursors[lowest_bit(marked)];
+        mark_clear(mark_at(group, mark_offset(lowest_bit(marked))));
+        __builtin_prefetch(cursor);
+        batch->cursors[count++] = cursor;
+    }
+    batch->cursor_count = count;
+    note_group(batch, group);
+}
+
+static void gather_directory(flush_batch *batch, slot_group *directory)
+{
+    uint64_t marked = marks_read(directory);
+    PROBE(FLUSH_MARKS_READ);
+    for (; marked; marked &= marked - 1) {
+        mark_clear(mark_at(directory, mark_offset(lowest_bit(marked))));
+        gather(batch, link_target(&group_children(directory)[lowest_bit(marked)]));
+    }
+    note_group(batch, directory);
 }
 
 static NOINLINE void flush_all(lmk_set *set)
@@ -86,9 +119,7 @@ static NOINLINE void flush_all(lmk_set *set)
     for (; marked; marked &= marked - 1) {
         const uint32_t place = lowest_bit(marked) / 8;
         mark_clear(&set->pending.each[place]);
-        slot_group *root = link_target(&set->slots.roots[place]);
-        if (root)
-            gather(&batch, root);
+        gather(&batch, link_target(&set->slots.roots[place]));
     }
     file_batch(&batch);
 }
@@ -102,11 +133,9 @@ static ALWAYS_INLINE void flush_one(lmk_set *set, lmk_cursor *cursor)
         mark_clear(group->path[0]);
     PROBE(FLUSH_MARKS_CLEARED);
     marks_fence();
-    if (LIKELY(cursor->leaf)) {
-        const lmk_pos pos = cursor_read(cursor, false).pos;
-        if (!index_move_in_place(cursor, pos))
-            lmki_index_relocate(&set->index, cursor, pos, set->index.last);
-    }
+    lmk_pos pos;
+    if (!file_in_place(cursor, &pos))
+        lmki_index_relocate(&set->index, cursor, pos, set->index.last);
     PROBE(FLUSH_CURSORS_READ);
     for (const slot_group *group = page; group; group = group->parent)
         expose_marks(group);

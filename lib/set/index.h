@@ -14,18 +14,11 @@ void lmki_index_remove(index_tree *tree, lmk_cursor *cursor);
 /* Moves a cursor to a position outside its leaf's range. `near` is a leaf to try first, or NULL. */
 void lmki_index_relocate(index_tree *tree, lmk_cursor *cursor, lmk_pos pos, index_leaf *near);
 
-/* False if pos is outside the range of the cursor's leaf. */
-static ALWAYS_INLINE bool index_move_in_place(lmk_cursor *cursor, lmk_pos pos)
-{
-    if (!leaf_covers(cursor->leaf, pos))
-        return false;
-    leaf_store(cursor->leaf, cursor->leaf_place, pos);
-    return true;
-}
-
 static inline void index_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos)
 {
-    if (!index_move_in_place(cursor, pos))
+    if (leaf_covers(cursor->leaf, pos))
+        leaf_store(cursor->leaf, cursor->leaf_place, pos);
+    else
         lmki_index_relocate(tree, cursor, pos, NULL);
 }
 
