@@ -1,4 +1,4 @@
-/* The macros that frame every public header. */
+/* The macros that frame every public header. They are not for programs to use. */
 #ifndef LOWMARK_EXPORT_H
 #define LOWMARK_EXPORT_H
 

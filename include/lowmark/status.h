@@ -9,19 +9,19 @@ LMK_BEGIN_DECLS
 /* The result of every call that can fail. */
 typedef enum lmk_status {
     LMK_OK = 0,
-    LMK_INVALID = 1, /* bad argument */
-    LMK_NO_MEMORY = 2,
-    LMK_TOO_FEW = 3, /* not enough tracked cursors to answer */
-    LMK_NOT_FOUND = 4,
-    LMK_EXISTS = 5,
-    LMK_BACKWARD = 6, /* the target is behind the cursor */
-    LMK_CHANGED = 7,  /* not as the caller last saw it */
-    LMK_BELOW_FLOOR = 8,
-    LMK_UNTRACKED = 9,
-    LMK_EVICTED = 10,
-    LMK_REMOVED = 11,
-    LMK_TIMEOUT = 12,
-    LMK_INTERRUPTED = 13,
+    LMK_INVALID = 1,      /* bad argument */
+    LMK_NO_MEMORY = 2,    /* an allocation failed */
+    LMK_TOO_FEW = 3,      /* not enough tracked cursors to answer */
+    LMK_NOT_FOUND = 4,    /* no cursor or record of that name */
+    LMK_EXISTS = 5,       /* the name is taken */
+    LMK_BACKWARD = 6,     /* the target is behind the cursor */
+    LMK_CHANGED = 7,      /* not as the caller last saw it */
+    LMK_BELOW_FLOOR = 8,  /* the data there may be gone */
+    LMK_UNTRACKED = 9,    /* the cursor has no position */
+    LMK_EVICTED = 10,     /* the cursor was evicted: see lmk_cursor_rejoin */
+    LMK_REMOVED = 11,     /* the cursor or record was removed first */
+    LMK_TIMEOUT = 12,     /* the time ran out */
+    LMK_INTERRUPTED = 13, /* see lmk_set_interrupt */
     LMK_LIMIT = 14,       /* past a stated limit */
     LMK_NOT_HELD = 15,    /* the lease is not, or no longer, ours */
     LMK_BUSY = 16,        /* another writer is in the way; try again */

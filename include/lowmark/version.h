@@ -7,9 +7,15 @@
 
 LMK_BEGIN_DECLS
 
+/* Rises when a program built against an earlier release could break. */
 #define LMK_VERSION_MAJOR 1
+
+/* Rises when something is added. */
 #define LMK_VERSION_MINOR 0
+
+/* Rises with a release that adds nothing. */
 #define LMK_VERSION_PATCH 0
+
 /* The version of these headers as one number: 1.2.3 is 10203. */
 #define LMK_VERSION (LMK_VERSION_MAJOR * 10000 + LMK_VERSION_MINOR * 100 + LMK_VERSION_PATCH)
 
