@@ -16,14 +16,15 @@ $(BUILD)/lib/%.o: LOCAL_FLAGS += -Ilib -fPIC -fvisibility=hidden -fno-semantic-i
 .PHONY: all
 all: $(CORE_STATIC) $(CORE_SHARED) ## Build the libraries (installs no packages)
 
-$(CORE_STATIC): $(CORE_OBJECTS)
+$(CORE_STATIC) $(CORE_SHARED): $(CORE_OBJECTS)
+$(CORE_SHARED): SHARED_LIBS = $(CORE_LIBS)
 
 $(BUILD)/%.a:
 	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
 
-$(CORE_SHARED): $(CORE_OBJECTS)
-	$(call say,LD) $(LINK) -shared -Wl,-z,defs -Wl,-soname,liblowmark.so.$(VERSION_MAJOR) \
-	    $^ $(CORE_LIBS) -o $@
+$(BUILD)/%.so.$(VERSION): .make/packaging/abi/%.map
+	$(call say,LD) $(LINK) -shared -Wl,-z,defs -Wl,-soname,$*.so.$(VERSION_MAJOR) \
+	    -Wl,--version-script,$< $(filter %.o,$^) $(SHARED_LIBS) -o $@
 
 # The other variants are built by targets that install what they need.
 ifeq ($(VARIANT),release)

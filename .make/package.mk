@@ -4,7 +4,7 @@ TARBALL := $(DIST)/lowmark-$(VERSION).tar.gz
 DEB_MAINTAINER ?= The lowmark authors
 EVERY_LIBRARY_PACKAGES = $(BUILD_PACKAGES) $(SQLITE_PACKAGES) $(POSTGRES_PACKAGES)
 
-.PHONY: dist deb check-install
+.PHONY: dist deb check-install test-guards
 dist: ## Make a source tarball in .build/dist
 	@.make/packaging/dist $(TARBALL)
 
@@ -15,3 +15,7 @@ deb: all ## Make Debian packages of the libraries that were built, in .build/dis
 check-install: ## Build programs against installs from the tarball, the .deb files and a clone
 	@$(NEED) $(EVERY_LIBRARY_PACKAGES) g++ cmake python3 git dpkg-dev man-db libjemalloc-dev
 	@$(call environment_of,VERSION JOBS) tests/install/check
+
+test-guards: ## Show that abi-check and check-manual catch planted faults
+	@$(NEED) $(ABI_PACKAGES) groff-base
+	@tests/install/planted
