@@ -245,7 +245,7 @@ static void fill(struct source *source)
         for (unsigned i = 0; i < COMMIT_ROWS; i++, row++) {
             snprintf(keys[i], sizeof keys[i], "catalog/sales/t%09u", i);
             snprintf(payloads[i], sizeof payloads[i], "%032u", row);
-            ops[i] = (lmk_op){.kind = LMK_PUT,
+            ops[i] = (lmk_op){.kind = LMK_OP_PUT,
                               .logged = true,
                               .key = {keys[i], 24},
                               .expected = LMK_ANY_VERSION,

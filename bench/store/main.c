@@ -56,7 +56,7 @@ static void time_commit(const struct state *state, struct contender *contender, 
 {
     char value[VALUE_LENGTH] = "";
     memcpy(value, &number, sizeof number);
-    const lmk_op put = {.kind = LMK_PUT,
+    const lmk_op put = {.kind = LMK_OP_PUT,
                         .logged = true,
                         .key = key_of(state, number % KEYS),
                         .expected = contender->versions[number % KEYS],

@@ -10,6 +10,9 @@
  *
  * Times are nanoseconds from 0 up, on one clock that never goes back. It need not be lmk_now
  * unless run is used, so a test can supply its own.
+ *
+ * A NULL poller, listener, session or lease, or a NULL output such as a step's next, gives
+ * LMK_INVALID; a call that returns nothing does nothing.
  */
 #ifndef LOWMARK_CLOCK_H
 #define LOWMARK_CLOCK_H

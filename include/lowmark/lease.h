@@ -41,7 +41,7 @@ typedef struct lmk_lease_notice {
     size_t size; /* sizeof(lmk_lease_notice) */
     lmk_lease_state state;
     /*
-     * Lost: LMK_OK if released, LMK_TIMEOUT past the deadline, LMK_CHANGED if the record was gone
+     * Lost: LMK_OK if resigned, LMK_TIMEOUT past the deadline, LMK_CHANGED if the record was gone
      * or replaced, LMK_INTERRUPTED with the session, LMK_REFUSED by is_wanted. Ended: LMK_OK, or
      * the store's error if the record was left to expire.
      */
@@ -61,7 +61,7 @@ typedef struct lmk_lease_options {
      * there. Busy is told for each new holder. Ended is the last call: free the context there.
      */
     void (*on_change)(void *context, lmk_lease *lease, const lmk_lease_notice *notice);
-    /* Asked before each try and renewal; false releases the lease. Ties it to a job or its data. */
+    /* Asked before each try and renewal; false resigns the lease. Ties it to a job or its data. */
     bool (*is_wanted)(void *context);
 } lmk_lease_options;
 
@@ -88,12 +88,13 @@ LMK_API lmk_lease_state lmk_lease_get_state(lmk_lease *lease, int64_t now);
 LMK_API lmk_status lmk_lease_fence(lmk_lease *lease, int64_t now, lmk_op *fence);
 
 /*
- * Gives the lease up at once. The next step tells of the loss, then deletes the record, retrying
- * until that would have expired, then tells of the end. Repeating this is harmless.
+ * Gives the lease up at once, and keeps the handle. The next step tells of the loss, then deletes
+ * the record, retrying until that would have expired, then tells of the end. Repeating this is
+ * harmless.
  */
-LMK_API void lmk_lease_release(lmk_lease *lease);
+LMK_API void lmk_lease_resign(lmk_lease *lease);
 
-/* lmk_lease_release, and gives up the handle. Callbacks still run, up to the end. */
+/* lmk_lease_resign, and gives up the handle. Callbacks still run, up to the end. */
 LMK_API void lmk_lease_close(lmk_lease *lease);
 
 LMK_END_DECLS

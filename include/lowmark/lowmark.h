@@ -1,4 +1,8 @@
-/* Everything in the core library. */
+/*
+ * Everything in the core library. lowmark tracks the readers of a log: start at set.h. The rest are
+ * layers for nodes that share a store. The SQL back ends, sqlite.h and postgres.h, are libraries of
+ * their own.
+ */
 #ifndef LOWMARK_LOWMARK_H
 #define LOWMARK_LOWMARK_H
 

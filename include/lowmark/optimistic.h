@@ -2,7 +2,7 @@
  * Optimistic changes to one record of a store: delete it only if it is what the caller means, or
  * take it through a transaction whose action has effects outside the store.
  *
- * A fence is an LMK_CHECK of a lease's record at its token. It joins every commit that a call
+ * A fence is an LMK_OP_CHECK of a lease's record at its token. It joins every commit that a call
  * makes, and the call gives LMK_NOT_HELD once it fails.
  *
  * Callbacks run on the caller's thread with no lock held, and may use the store. Every call that

@@ -68,6 +68,7 @@ LMK_API const lmk_log *lmk_postgres_log(lmk_postgres *postgres);
  * Call once after restoring a backup or promoting a replica that lagged, before any node uses it.
  * It starts a later epoch, so readers reset; moves versions past any that the lost history drew, if
  * the clock is right; and removes every record that has a time to live, so no lease survives.
+ * LMK_INVALID, LMK_UNKNOWN or a store error.
  */
 LMK_API lmk_status lmk_postgres_new_epoch(lmk_postgres *postgres, lmk_error *error);
 

@@ -56,6 +56,7 @@ LMK_API const lmk_log *lmk_sqlite_log(lmk_sqlite *sqlite);
  * Call once after restoring a backup, before any node uses it. It starts a later epoch, so readers
  * reset; moves versions past any that the lost history drew, if the clock is right; and removes
  * every record that has a time to live, so no lease survives.
+ * LMK_INVALID, LMK_UNKNOWN or a store error.
  */
 LMK_API lmk_status lmk_sqlite_new_epoch(lmk_sqlite *sqlite, lmk_error *error);
 

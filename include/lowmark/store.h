@@ -8,11 +8,13 @@
  *
  * Expiry: a record put with a time to live is absent, for every purpose, once that time has passed
  * on the store's own clock. Nodes never compare their clocks. Expiry writes no log row. A lease is
- * such a record: put it on condition that it is absent, keep it with LMK_RENEW, and fence other
- * writes with an LMK_CHECK of its version.
+ * such a record: put it on condition that it is absent, keep it with LMK_OP_RENEW, and fence other
+ * writes with an LMK_OP_CHECK of its version.
  *
  * Failure: a call that fails has changed nothing, unless it gives LMK_UNKNOWN. Any call may give a
- * store error: LMK_BUSY, LMK_UNAVAILABLE, LMK_FULL, LMK_FORMAT or LMK_NO_MEMORY.
+ * store error: LMK_BUSY, LMK_UNAVAILABLE, LMK_FULL, LMK_FORMAT or LMK_NO_MEMORY. A NULL that is not
+ * allowed gives LMK_INVALID; a call that returns no status does nothing, and returns NULL if it
+ * returns a pointer.
  *
  * Threads: any call may come from any thread.
  */
@@ -65,13 +67,17 @@ typedef struct lmk_record {
 
 /* What an operation does once every condition of its commit holds. */
 typedef enum lmk_op_kind {
-    LMK_CHECK = 1,  /* nothing; expected is a version or LMK_ABSENT */
-    LMK_PUT = 2,    /* creates or replaces the record; expected may be anything */
-    LMK_DELETE = 3, /* removes the record; expected is a version or LMK_ANY_VERSION */
-    LMK_RENEW = 4   /* restarts its time to live, and keeps the version, which expected is */
+    LMK_OP_CHECK = 1,  /* nothing; expected is a version or LMK_ABSENT */
+    LMK_OP_PUT = 2,    /* creates or replaces the record; expected may be anything */
+    LMK_OP_DELETE = 3, /* removes the record; expected is a version or LMK_ANY_VERSION */
+    LMK_OP_RENEW = 4   /* restarts its time to live, and keeps the version, which expected is */
 } lmk_op_kind;
 
-/* One condition and one change. Fields that its kind does not use must be zero. */
+/*
+ * One condition and one change. Fields that its kind does not use must be zero. Mind the defaults:
+ * an expected of 0 is LMK_ABSENT, so such a put only creates; and no poller hears of a change that
+ * is not logged.
+ */
 typedef struct lmk_op {
     lmk_op_kind kind;
     bool logged; /* put, delete: also append a row to the log */

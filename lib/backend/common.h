@@ -65,12 +65,12 @@ static inline lmk_bytes bytes_append(unsigned char **space, lmk_bytes bytes)
 
 static inline bool op_draws_version(const lmk_op *op)
 {
-    return op->kind == LMK_PUT || op->kind == LMK_DELETE;
+    return op->kind == LMK_OP_PUT || op->kind == LMK_OP_DELETE;
 }
 
 static inline lmk_row_kind op_row_kind(const lmk_op *op)
 {
-    return op->kind == LMK_PUT ? LMK_ROW_PUT : LMK_ROW_DELETE;
+    return op->kind == LMK_OP_PUT ? LMK_ROW_PUT : LMK_ROW_DELETE;
 }
 
 static inline int64_t op_expiry(const lmk_op *op, int64_t now)

@@ -29,21 +29,21 @@ static lmk_status check_key(lmk_bytes key, lmk_error *error)
 /* What is wrong with the fields of an operation, or NULL. */
 static const char *fault_in(const lmk_op *op)
 {
-    if (op->kind < LMK_CHECK || op->kind > LMK_RENEW)
+    if (op->kind < LMK_OP_CHECK || op->kind > LMK_OP_RENEW)
         return "is of no known kind";
     if (op->expected == LMK_ANY_VERSION && !op_draws_version(op))
         return "is a check or renewal without a condition";
-    if (op->expected == LMK_ABSENT && (op->kind == LMK_DELETE || op->kind == LMK_RENEW))
+    if (op->expected == LMK_ABSENT && (op->kind == LMK_OP_DELETE || op->kind == LMK_OP_RENEW))
         return "deletes or renews a record that it expects to be absent";
-    if (op->value.length && op->kind != LMK_PUT)
+    if (op->value.length && op->kind != LMK_OP_PUT)
         return "has a value but is no put";
     if (op->logged && !op_draws_version(op))
         return "is logged but is no put or delete";
     if (op->payload.length && !op->logged)
         return "has a payload but is not logged";
-    if (op->ttl_ns < 0 || (op->ttl_ns == 0 && op->kind == LMK_RENEW))
+    if (op->ttl_ns < 0 || (op->ttl_ns == 0 && op->kind == LMK_OP_RENEW))
         return "needs a time to live above 0";
-    if (op->ttl_ns && op->kind != LMK_PUT && op->kind != LMK_RENEW)
+    if (op->ttl_ns && op->kind != LMK_OP_PUT && op->kind != LMK_OP_RENEW)
         return "has a time to live but is no put or renewal";
     return NULL;
 }
@@ -73,7 +73,7 @@ static bool changes_a_key_twice(const lmk_op *ops, size_t count)
     lmk_bytes keys[count];
     size_t changed = 0;
     for (size_t i = 0; i < count; i++)
-        if (ops[i].kind != LMK_CHECK)
+        if (ops[i].kind != LMK_OP_CHECK)
             keys[changed++] = ops[i].key;
     qsort(keys, changed, sizeof keys[0], compare_keys);
     for (size_t i = 1; i < changed; i++)

@@ -31,7 +31,7 @@ struct lmk_lease {
     /* Under the session's lock. */
     struct grant grant;
     lmk_lease_state ungranted_state;
-    bool released, closed;
+    bool resigned, closed;
 
     /* The stepping thread's. */
     lmk_lease_state told;
@@ -72,7 +72,7 @@ static lmk_lease_state judge(lmk_lease *lease, int64_t now)
         break_grant(lease, LMK_TIMEOUT);
     if (grant->before.lost_sessions != mishaps->lost_sessions)
         break_grant(lease, LMK_INTERRUPTED);
-    if (lease->released)
+    if (lease->resigned)
         break_grant(lease, LMK_OK);
     if (grant->broken)
         return LMK_LEASE_LOST;
@@ -102,12 +102,12 @@ static bool is_granted(const lmk_lease *lease)
     return lease->told == LMK_LEASE_HELD || lease->told == LMK_LEASE_SUSPECT;
 }
 
-static bool is_released(const lmk_lease *lease)
+static bool has_resigned(const lmk_lease *lease)
 {
     lock(lease);
-    const bool released = lease->released;
+    const bool resigned = lease->resigned;
     unlock(lease);
-    return released;
+    return resigned;
 }
 
 /* Tells what has become of the grant. For a loss: forget it, then notify. */
@@ -122,7 +122,7 @@ static void settle(lmk_lease *lease)
     if (notice.state == LMK_LEASE_LOST) {
         lease->grant = (struct grant){0};
         lease->ungranted_state = LMK_LEASE_LOST;
-        lease->released |= lease->options.once;
+        lease->resigned |= lease->options.once;
     }
     unlock(lease);
     if (notice.state != lease->told)
@@ -153,7 +153,7 @@ static lmk_status write_record(lmk_lease *lease, lmk_op op, struct grant *grant,
 static lmk_status renew(lmk_lease *lease, lmk_error *error)
 {
     struct grant renewed;
-    const lmk_op op = {.kind = LMK_RENEW, .expected = lease->grant.token};
+    const lmk_op op = {.kind = LMK_OP_RENEW, .expected = lease->grant.token};
     const lmk_status status = write_record(lease, op, &renewed, error);
     lock(lease);
     lease->grant.unconfirmed = status != LMK_OK;
@@ -189,7 +189,7 @@ static void follow(lmk_lease *lease, const lmk_record *rival)
 static lmk_status claim(lmk_lease *lease, uint64_t version, lmk_error *error)
 {
     struct grant grant;
-    const lmk_op op = {.kind = LMK_PUT, .expected = version, .value = lease->record};
+    const lmk_op op = {.kind = LMK_OP_PUT, .expected = version, .value = lease->record};
     const lmk_status status = write_record(lease, op, &grant, error);
     if (status != LMK_OK)
         return status;
@@ -222,7 +222,7 @@ static lmk_status delete_record(const lmk_lease *lease, lmk_error *error)
     lmk_record record;
     lmk_status status = lmk_store_get(lease->session->store, lease->key, &record, error);
     if (status == LMK_OK && is_ours(lease, &record)) {
-        const lmk_op op = {.kind = LMK_DELETE, .key = lease->key, .expected = record.version};
+        const lmk_op op = {.kind = LMK_OP_DELETE, .key = lease->key, .expected = record.version};
         status = lmk_store_commit(lease->session->store, &op, 1, NULL, error);
     }
     lmk_record_release(&record);
@@ -264,12 +264,12 @@ static void wind_up(lmk_lease *lease, struct tally *tally)
 
 static void ask_if_wanted(lmk_lease *lease)
 {
-    if (!lease->options.is_wanted || is_released(lease) ||
+    if (!lease->options.is_wanted || has_resigned(lease) ||
         lease->options.is_wanted(lease->options.context))
         return;
     lock(lease);
     break_grant(lease, LMK_REFUSED);
-    lease->released = true;
+    lease->resigned = true;
     unlock(lease);
 }
 
@@ -285,12 +285,12 @@ static void serve(lmk_lease *lease, bool is_due, struct tally *tally)
         settle(lease);
         is_due = status == LMK_CHANGED;
     }
-    if (is_due && !is_granted(lease) && !is_released(lease)) {
+    if (is_due && !is_granted(lease) && !has_resigned(lease)) {
         account(lease, contend(lease, &error), "acquire", &error, tally);
         settle(lease);
     }
     /* A release is tried at once, unless the store has been failing: then with the retries. */
-    if (!is_granted(lease) && is_released(lease) && (is_due || !lease->backoff))
+    if (!is_granted(lease) && has_resigned(lease) && (is_due || !lease->backoff))
         wind_up(lease, tally);
 }
 
@@ -342,7 +342,7 @@ struct tally lmki_leases_serve(lmk_session *session, bool all)
 void lmki_leases_close(lmk_session *session)
 {
     for (lmk_lease *lease = session->leases; lease; lease = lease->next)
-        lease->released = true;
+        lease->resigned = true;
     lmki_leases_serve(session, true);
 }
 
@@ -424,7 +424,7 @@ lmk_status lmk_lease_fence(lmk_lease *lease, int64_t now, lmk_op *fence)
     *fence = (lmk_op){0};
     if (state != LMK_LEASE_HELD && state != LMK_LEASE_SUSPECT)
         return LMK_NOT_HELD;
-    *fence = (lmk_op){.kind = LMK_CHECK, .key = lease->key, .expected = token};
+    *fence = (lmk_op){.kind = LMK_OP_CHECK, .key = lease->key, .expected = token};
     return LMK_OK;
 }
 
@@ -433,12 +433,12 @@ static void give_up(lmk_lease *lease, bool close)
     if (!lease)
         return;
     lock(lease);
-    lease->released = true;
+    lease->resigned = true;
     lease->closed |= close;
     lmki_driver_unlock_and_wake(&lease->session->driver);
 }
 
-void lmk_lease_release(lmk_lease *lease)
+void lmk_lease_resign(lmk_lease *lease)
 {
     give_up(lease, false);
 }

@@ -56,7 +56,7 @@ static lmk_status delete_if(const lmk_store *store, lmk_bytes key,
     if (!meant)
         return keep(key, options, *version, &why, error);
 
-    const lmk_op removal = {.kind = LMK_DELETE,
+    const lmk_op removal = {.kind = LMK_OP_DELETE,
                             .logged = !options->unlogged,
                             .key = key,
                             .expected = *version,

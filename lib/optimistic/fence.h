@@ -9,12 +9,12 @@
 static inline lmk_status check_fenced(const lmk_op *fence, lmk_bytes key, bool logged,
                                       lmk_bytes payload, lmk_error *error)
 {
-    const lmk_op change = {.kind = LMK_PUT, .key = key, .logged = logged, .payload = payload};
+    const lmk_op change = {.kind = LMK_OP_PUT, .key = key, .logged = logged, .payload = payload};
     lmk_status status = lmki_check_ops(&change, 1, error);
     if (status != LMK_OK || !fence)
         return status;
     status = lmki_check_ops(fence, 1, error);
-    if (status == LMK_OK && (fence->kind != LMK_CHECK || fence->expected == LMK_ABSENT ||
+    if (status == LMK_OK && (fence->kind != LMK_OP_CHECK || fence->expected == LMK_ABSENT ||
                              bytes_compare(fence->key, key) == 0))
         return FAIL(error, LMK_INVALID, "a fence must check a token on another key");
     return status;

@@ -38,7 +38,7 @@ static lmk_status commit(const struct run *run, const lmk_op *change, uint64_t *
 /* Whether the fence holds and the record has that version. */
 static lmk_status confirm(const struct run *run, uint64_t version, lmk_error *error)
 {
-    const lmk_op check = {.kind = LMK_CHECK, .key = run->key, .expected = version};
+    const lmk_op check = {.kind = LMK_OP_CHECK, .key = run->key, .expected = version};
     const lmk_status status = commit(run, &check, &version, error);
     return status == LMK_UNKNOWN ? LMK_UNAVAILABLE : status;
 }
@@ -74,7 +74,7 @@ static lmk_status settle(const struct run *run, const lmk_op *change,
             continue;
         /* A purge leaves no stamp, but nobody else removes a record whose owner lives. */
         if (*version != change->expected)
-            return change->kind == LMK_DELETE && run->result.stranded &&
+            return change->kind == LMK_OP_DELETE && run->result.stranded &&
                            confirm(run, LMK_ABSENT, NULL) == LMK_OK
                        ? LMK_OK
                        : LMK_UNKNOWN;
@@ -100,13 +100,13 @@ static lmk_status write_record(const struct run *run, lmk_resource next, uint64_
         envelope.lease_key = transaction->fence->key;
         envelope.token = transaction->fence->expected;
     }
-    lmk_op change = {.kind = next.state == LMK_STATE_EMPTY ? LMK_DELETE : LMK_PUT,
+    lmk_op change = {.kind = next.state == LMK_STATE_EMPTY ? LMK_OP_DELETE : LMK_OP_PUT,
                      .logged = !transaction->unlogged,
                      .key = run->key,
                      .expected = run->current.version,
                      .payload = transaction->payload};
     void *encoded = NULL;
-    if (change.kind == LMK_PUT) {
+    if (change.kind == LMK_OP_PUT) {
         change.value.data = encoded = lmki_envelope_encode(&envelope, &change.value.length);
         if (!encoded)
             return error_no_memory(error);
@@ -279,7 +279,7 @@ static lmk_status require_dead_owner(struct run *run, lmk_error *error)
     const uint64_t token = lease.version;
     lmk_record_release(&lease);
     if (status == LMK_NOT_FOUND) {
-        run->condition = (lmk_op){.kind = LMK_CHECK, .key = run->found.lease_key};
+        run->condition = (lmk_op){.kind = LMK_OP_CHECK, .key = run->found.lease_key};
         return LMK_OK;
     }
     if (status == LMK_OK && token == run->found.token)

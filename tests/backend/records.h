@@ -36,7 +36,7 @@ static inline void pause_briefly(void)
 
 static inline lmk_op logged_put(const char *key, uint64_t expected, const char *value)
 {
-    return (lmk_op){.kind = LMK_PUT,
+    return (lmk_op){.kind = LMK_OP_PUT,
                     .logged = true,
                     .key = bytes_of(key),
                     .expected = expected,
@@ -66,15 +66,15 @@ static inline uint64_t put_record(const lmk_store *store, const char *key, const
 static inline void delete_record(const lmk_store *store, const char *key)
 {
     commit_op(store,
-              (lmk_op){.kind = LMK_DELETE, .key = bytes_of(key), .expected = LMK_ANY_VERSION});
+              (lmk_op){.kind = LMK_OP_DELETE, .key = bytes_of(key), .expected = LMK_ANY_VERSION});
 }
 
 /* Takes a lease, whoever had it, and gives its fence. */
 static inline lmk_op take_lease(const lmk_store *store, const char *key)
 {
     const lmk_op put = {
-        .kind = LMK_PUT, .key = bytes_of(key), .expected = LMK_ANY_VERSION, .ttl_ns = HOUR};
-    return (lmk_op){.kind = LMK_CHECK, .key = put.key, .expected = commit_op(store, put)};
+        .kind = LMK_OP_PUT, .key = bytes_of(key), .expected = LMK_ANY_VERSION, .ttl_ns = HOUR};
+    return (lmk_op){.kind = LMK_OP_CHECK, .key = put.key, .expected = commit_op(store, put)};
 }
 
 static inline lmk_record read_record(const lmk_store *store, const char *key)
@@ -104,7 +104,7 @@ static inline bool has_value(const lmk_store *store, const char *key, const char
 /* Cuts a lease short, and waits until the store's own clock has ended it. */
 static inline void let_lease_expire(const lmk_store *store, const char *key)
 {
-    commit_op(store, (lmk_op){.kind = LMK_RENEW,
+    commit_op(store, (lmk_op){.kind = LMK_OP_RENEW,
                               .key = bytes_of(key),
                               .expected = version_of(store, key),
                               .ttl_ns = 1});

@@ -9,20 +9,20 @@ STORE_TEST(input, a_malformed_operation_never_reaches_the_store)
     const lmk_op malformed[] = {
         {.key = key},
         {.kind = (lmk_op_kind)5, .key = key},
-        {.kind = LMK_PUT},
-        {.kind = LMK_PUT, .key = missing},
-        {.kind = LMK_PUT, .key = key, .value = missing},
-        {.kind = LMK_PUT, .key = key, .logged = true, .payload = missing},
-        {.kind = LMK_PUT, .key = key, .payload = some},
-        {.kind = LMK_PUT, .key = key, .ttl_ns = -1},
-        {.kind = LMK_CHECK, .key = key, .expected = LMK_ANY_VERSION},
-        {.kind = LMK_CHECK, .key = key, .logged = true},
-        {.kind = LMK_CHECK, .key = key, .ttl_ns = 1},
-        {.kind = LMK_DELETE, .key = key, .expected = LMK_ABSENT},
-        {.kind = LMK_DELETE, .key = key, .expected = 1, .value = some},
-        {.kind = LMK_RENEW, .key = key, .expected = 1},
-        {.kind = LMK_RENEW, .key = key, .expected = LMK_ABSENT, .ttl_ns = 1},
-        {.kind = LMK_RENEW, .key = key, .expected = LMK_ANY_VERSION, .ttl_ns = 1},
+        {.kind = LMK_OP_PUT},
+        {.kind = LMK_OP_PUT, .key = missing},
+        {.kind = LMK_OP_PUT, .key = key, .value = missing},
+        {.kind = LMK_OP_PUT, .key = key, .logged = true, .payload = missing},
+        {.kind = LMK_OP_PUT, .key = key, .payload = some},
+        {.kind = LMK_OP_PUT, .key = key, .ttl_ns = -1},
+        {.kind = LMK_OP_CHECK, .key = key, .expected = LMK_ANY_VERSION},
+        {.kind = LMK_OP_CHECK, .key = key, .logged = true},
+        {.kind = LMK_OP_CHECK, .key = key, .ttl_ns = 1},
+        {.kind = LMK_OP_DELETE, .key = key, .expected = LMK_ABSENT},
+        {.kind = LMK_OP_DELETE, .key = key, .expected = 1, .value = some},
+        {.kind = LMK_OP_RENEW, .key = key, .expected = 1},
+        {.kind = LMK_OP_RENEW, .key = key, .expected = LMK_ABSENT, .ttl_ns = 1},
+        {.kind = LMK_OP_RENEW, .key = key, .expected = LMK_ANY_VERSION, .ttl_ns = 1},
         logged_put("good", LMK_ANY_VERSION, "a second change to one key"),
     };
     struct faulty counter = {0};
@@ -41,11 +41,11 @@ STORE_TEST(input, what_is_past_a_limit_is_refused_unread)
 {
     const lmk_bytes key = bytes_of("key");
     const lmk_op too_much[] = {
-        {.kind = LMK_PUT, .key = {"", LMK_KEY_MAX + 1}},
-        {.kind = LMK_PUT, .key = {"", SIZE_MAX}},
-        {.kind = LMK_PUT, .key = key, .value = {"", LMK_VALUE_MAX + 1}},
-        {.kind = LMK_PUT, .key = key, .logged = true, .payload = {"", LMK_PAYLOAD_MAX + 1}},
-        {.kind = LMK_PUT, .key = key, .ttl_ns = LMK_TTL_MAX + 1},
+        {.kind = LMK_OP_PUT, .key = {"", LMK_KEY_MAX + 1}},
+        {.kind = LMK_OP_PUT, .key = {"", SIZE_MAX}},
+        {.kind = LMK_OP_PUT, .key = key, .value = {"", LMK_VALUE_MAX + 1}},
+        {.kind = LMK_OP_PUT, .key = key, .logged = true, .payload = {"", LMK_PAYLOAD_MAX + 1}},
+        {.kind = LMK_OP_PUT, .key = key, .ttl_ns = LMK_TTL_MAX + 1},
     };
     lmk_error error;
     for (size_t i = 0; i < COUNT_OF(too_much); i++) {
@@ -95,7 +95,7 @@ STORE_TEST(no_memory, a_commit_is_whole_or_nothing)
     for (int i = 0; i < 15; i++) /* so that the memory log must grow */
         put_record(fixture->store, "other", "before");
     const lmk_op ops[] = {
-        {.kind = LMK_DELETE, .logged = true, .key = bytes_of("old"), .expected = old},
+        {.kind = LMK_OP_DELETE, .logged = true, .key = bytes_of("old"), .expected = old},
         logged_put("new", LMK_ABSENT, "value"),
         logged_put("other", LMK_ANY_VERSION, "after")};
     for (unsigned allowed = 0;; allowed++) {

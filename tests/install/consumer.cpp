@@ -34,7 +34,7 @@ static bool store_works()
     const std::unique_ptr<lmk_memory, decltype(&lmk_memory_close)> memory(opened, lmk_memory_close);
 
     lmk_op create{};
-    create.kind = LMK_PUT;
+    create.kind = LMK_OP_PUT;
     create.key = {"key", 3};
     create.expected = LMK_ABSENT;
     const lmk_store *store = lmk_memory_store(memory.get());

@@ -7,7 +7,7 @@ int main(void)
 {
     const lmk_sqlite_options options = {.size = sizeof options, .path = "store.db", .create = true};
     const lmk_op put = {
-        .kind = LMK_PUT, .key = {"key", 3}, .expected = LMK_ANY_VERSION, .value = {"value", 5}};
+        .kind = LMK_OP_PUT, .key = {"key", 3}, .expected = LMK_ANY_VERSION, .value = {"value", 5}};
     lmk_sqlite *sqlite = NULL;
     lmk_record record = {0};
     lmk_error error = {""};

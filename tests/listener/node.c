@@ -150,6 +150,6 @@ void pass_time(struct node *node, struct node *other, int64_t duration)
 lmk_status write_fenced(lmk_op fence)
 {
     const lmk_op ops[] = {
-        fence, {.kind = LMK_PUT, .key = text_bytes("guarded"), .expected = LMK_ANY_VERSION}};
+        fence, {.kind = LMK_OP_PUT, .key = text_bytes("guarded"), .expected = LMK_ANY_VERSION}};
     return lmk_store_commit(world.store, ops, 2, NULL, NULL);
 }

@@ -218,11 +218,11 @@ TEST(lease, release_is_immediate_repeatable_and_told_before_the_delete)
     lmk_lease *lease = node_hold(&alice, "lock", false);
     lmk_op fence = fence_of(lease);
     alice.on_change = check_record_still_there;
-    lmk_lease_release(lease);
+    lmk_lease_resign(lease);
     CHECK_STATE(lease, LMK_LEASE_LOST);
-    lmk_lease_release(lease);
+    lmk_lease_resign(lease);
     node_settle(&alice);
-    lmk_lease_release(lease);
+    lmk_lease_resign(lease);
     pass_time(&alice, NULL, TIMEOUT);
     CHECK_TRACE(&alice, "lost ended");
     CHECK_EQUAL(alice.next, LMK_NEVER);
@@ -438,7 +438,8 @@ TEST(lease, a_heartbeat_moves_no_version_and_logs_nothing)
     pass_time(&alice, NULL, 10 * TIMEOUT);
     CHECK_EQUAL(alice.link.calls[CALL_COMMIT], 1 + 10 * 15);
     CHECK_POS(world_bounds(&world).head, head);
-    const lmk_op finish[] = {fence, {.kind = LMK_PUT, .key = text_bytes("job"), .expected = job}};
+    const lmk_op finish[] = {fence,
+                             {.kind = LMK_OP_PUT, .key = text_bytes("job"), .expected = job}};
     CHECK_STATUS(lmk_store_commit(world.store, finish, 2, NULL, NULL), LMK_OK);
     rig_close();
 }

@@ -43,12 +43,12 @@ static uint64_t change(struct world *world, lmk_op_kind kind, const char *key, c
 
 uint64_t world_put(struct world *world, const char *key, const char *value)
 {
-    return change(world, LMK_PUT, key, value);
+    return change(world, LMK_OP_PUT, key, value);
 }
 
 void world_delete(struct world *world, const char *key)
 {
-    change(world, LMK_DELETE, key, "");
+    change(world, LMK_OP_DELETE, key, "");
 }
 
 uint64_t world_version(struct world *world, const char *key)

@@ -135,7 +135,7 @@ static void judge(struct world *world, const lmk_op *op, uint64_t version)
 {
     struct call *call = &world->calls[*(const uint8_t *)op->payload.data];
     struct truth *truth = &world->truths[call->key];
-    const lmk_record record = {.version = op->kind == LMK_PUT ? version : LMK_ABSENT,
+    const lmk_record record = {.version = op->kind == LMK_OP_PUT ? version : LMK_ABSENT,
                                .value = op->value};
     lmk_resource next;
     rule(world, lmk_resource_decode(&record, &next) == LMK_OK, "every write can be decoded");
@@ -172,7 +172,7 @@ static lmk_status referee_commit(void *context, const lmk_op *ops, size_t count,
     struct world *world = context;
     const lmk_status status = lmk_store_commit(world->memory, ops, count, result, error);
     for (size_t i = 0; i < count && status == LMK_OK; i++)
-        if (ops[i].kind != LMK_CHECK)
+        if (ops[i].kind != LMK_OP_CHECK)
             judge(world, &ops[i], result->version);
     return status;
 }
@@ -288,7 +288,7 @@ static lmk_status make_call(struct world *world, enum kind kind, unsigned node, 
         .kind = kind,
         .index = (uint8_t)world->call_count++,
         .key = (uint8_t)key,
-        .fence = {.kind = LMK_CHECK, .key = lease_key(node), .expected = world->tokens[node]},
+        .fence = {.kind = LMK_OP_CHECK, .key = lease_key(node), .expected = world->tokens[node]},
         .purges = choose(world, 6) == 1};
     lmk_transact_result result = {0};
     const lmk_status status = call->status = dispatch(call, &result);
@@ -312,8 +312,10 @@ static lmk_status make_call(struct world *world, enum kind kind, unsigned node, 
 
 static void take_lease(struct world *world, unsigned node)
 {
-    const lmk_op put = {
-        .kind = LMK_PUT, .key = lease_key(node), .expected = LMK_ANY_VERSION, .ttl_ns = LEASE_TIME};
+    const lmk_op put = {.kind = LMK_OP_PUT,
+                        .key = lease_key(node),
+                        .expected = LMK_ANY_VERSION,
+                        .ttl_ns = LEASE_TIME};
     lmk_commit_result result;
     rule(world, lmk_store_commit(world->memory, &put, 1, &result, NULL) == LMK_OK,
          "a lease is granted");

@@ -60,8 +60,8 @@ static void rename_table(const lmk_store *store, const char *from, const char *t
 {
     lmk_record record = read_record(store, from);
     const lmk_op ops[] = {
-        {.kind = LMK_DELETE, .logged = true, .key = bytes_of(from), .expected = record.version},
-        {.kind = LMK_PUT,
+        {.kind = LMK_OP_DELETE, .logged = true, .key = bytes_of(from), .expected = record.version},
+        {.kind = LMK_OP_PUT,
          .logged = true,
          .key = bytes_of(to),
          .expected = version_of(store, to),
@@ -229,8 +229,8 @@ STORE_TEST(delete_if, a_superseded_fence_stops_it)
 STORE_TEST(delete_if, an_empty_guard_and_other_bad_options_delete_nothing)
 {
     const uint64_t version = put_record(fixture->store, "table", "");
-    const lmk_op fences[] = {{.kind = LMK_CHECK, .key = bytes_of("lease")},
-                             {.kind = LMK_CHECK, .key = bytes_of("table"), .expected = version},
+    const lmk_op fences[] = {{.kind = LMK_OP_CHECK, .key = bytes_of("lease")},
+                             {.kind = LMK_OP_CHECK, .key = bytes_of("table"), .expected = version},
                              logged_put("lease", 1, "")};
     const lmk_delete_options bad[] = {
         {.version = LMK_ABSENT},

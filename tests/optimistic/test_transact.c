@@ -229,7 +229,7 @@ STORE_TEST(transact, a_lost_lease_fences_every_write_and_the_undo)
 static void renew_the_lease(void *context)
 {
     const lmk_store *store = ((struct fixture *)context)->store;
-    commit_op(store, (lmk_op){.kind = LMK_RENEW,
+    commit_op(store, (lmk_op){.kind = LMK_OP_RENEW,
                               .key = bytes_of("lease"),
                               .expected = version_of(store, "lease"),
                               .ttl_ns = HOUR});

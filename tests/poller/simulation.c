@@ -269,7 +269,7 @@ static void open_or_close_claim(struct node *node)
         const unsigned way = choose(8);
         claim->is_unwanted |= way == 5;
         if (way == 6)
-            lmk_lease_release(claim->lease);
+            lmk_lease_resign(claim->lease);
         if (way == 7) {
             lmk_lease_close(claim->lease);
             claim->lease = NULL;
@@ -302,7 +302,7 @@ static void write_fenced(struct node *node)
     if (claim->old_fence.kind) {
         const lmk_op ops[] = {
             claim->old_fence,
-            {.kind = LMK_PUT, .key = text_bytes("guarded"), .expected = LMK_ANY_VERSION}};
+            {.kind = LMK_OP_PUT, .key = text_bytes("guarded"), .expected = LMK_ANY_VERSION}};
         const bool accepted = lmk_store_commit(sim.world.store, ops, 2, NULL, NULL) == LMK_OK;
         require(!accepted || ops[0].expected >= sim.highest_token[lock],
                 "no write with a superseded token is accepted");
@@ -409,7 +409,7 @@ static void do_damage(struct node *node)
         sim.world.unreadable_id = world_bounds(&sim.world).head.offset;
     } else if (kind == 2) {
         const lmk_op restore = {
-            .kind = LMK_PUT, .key = text_bytes(keys[choose(KEYS)]), .expected = LMK_ANY_VERSION};
+            .kind = LMK_OP_PUT, .key = text_bytes(keys[choose(KEYS)]), .expected = LMK_ANY_VERSION};
         lmk_store_commit(sim.world.store, &restore, 1, NULL, NULL);
         sim.world.epoch++;
     } else if (kind == 3 && world_version(&sim.world, locks[lock]) != LMK_ABSENT) {

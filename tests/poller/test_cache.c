@@ -70,7 +70,7 @@ TEST(cache, an_entry_created_without_a_row_is_seen_at_once)
     open_cache();
     struct cache_entry *entry;
     CHECK_STATUS(cache_get(&cache, "catalog/t", reader.world.now, &entry), LMK_NOT_FOUND);
-    const lmk_op create = {.kind = LMK_PUT, .key = text_bytes("catalog/t")};
+    const lmk_op create = {.kind = LMK_OP_PUT, .key = text_bytes("catalog/t")};
     REQUIRE_OK(lmk_store_commit(reader.world.store, &create, 1, NULL, NULL));
     CHECK(!hits(&cache, "catalog/t"));
     close_cache();
@@ -82,7 +82,7 @@ TEST(cache, a_row_with_a_malformed_key_is_skipped_and_clears_nothing)
     open_cache();
     fill("catalog/t");
     for (size_t i = 0; i < 3; i++) {
-        const lmk_op put = {.kind = LMK_PUT, .logged = true, .key = keys[i]};
+        const lmk_op put = {.kind = LMK_OP_PUT, .logged = true, .key = keys[i]};
         REQUIRE_OK(lmk_store_commit(reader.world.store, &put, 1, NULL, NULL));
     }
     poll_now();
@@ -112,7 +112,7 @@ TEST(cache, a_change_through_its_own_store_evicts_too)
 {
     open_cache();
     fill("catalog/t");
-    const lmk_op put = {.kind = LMK_PUT,
+    const lmk_op put = {.kind = LMK_OP_PUT,
                         .logged = true,
                         .key = text_bytes("catalog/t"),
                         .expected = LMK_ANY_VERSION};
@@ -128,7 +128,7 @@ static void change_and_evict(void *context, enum call call)
     (void)call;
     reader.link.after = NULL;
     const lmk_op put = {
-        .kind = LMK_PUT, .key = text_bytes("catalog/s/t"), .expected = LMK_ANY_VERSION};
+        .kind = LMK_OP_PUT, .key = text_bytes("catalog/s/t"), .expected = LMK_ANY_VERSION};
     REQUIRE_OK(lmk_store_commit(reader.world.store, &put, 1, NULL, NULL));
     if (context)
         world_put(&reader.world, context, "new");

@@ -158,7 +158,7 @@ TEST(poller, a_row_is_seen_only_if_its_commit_was_logged_and_took_effect)
 {
     reader_open_with(1);
     const lmk_store *store = reader.world.store;
-    lmk_op put = {.kind = LMK_PUT, .key = text_bytes("new"), .expected = LMK_ABSENT};
+    lmk_op put = {.kind = LMK_OP_PUT, .key = text_bytes("new"), .expected = LMK_ABSENT};
     CHECK_STATUS(lmk_store_commit(store, &put, 1, NULL, NULL), LMK_OK);
     put.logged = true;
     CHECK_STATUS(lmk_store_commit(store, &put, 1, NULL, NULL), LMK_CHANGED);

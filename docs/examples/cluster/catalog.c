@@ -84,8 +84,8 @@ lmk_status catalog_rename(const lmk_store *store, const char *from, const lmk_re
                           const char *to)
 {
     const lmk_op ops[] = {
-        {.kind = LMK_DELETE, .logged = true, .key = key_of(from), .expected = record->version},
-        {.kind = LMK_PUT, .key = key_of(to), .expected = LMK_ABSENT, .value = record->value}};
+        {.kind = LMK_OP_DELETE, .logged = true, .key = key_of(from), .expected = record->version},
+        {.kind = LMK_OP_PUT, .key = key_of(to), .expected = LMK_ABSENT, .value = record->value}};
     return lmk_store_commit(store, ops, 2, NULL, NULL);
 }
 

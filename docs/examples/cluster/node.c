@@ -184,7 +184,7 @@ static void work(struct node *node, int64_t now)
 static bool write_as_leader(struct node *node, lmk_op fence)
 {
     const lmk_op ops[] = {fence,
-                          {.kind = LMK_PUT,
+                          {.kind = LMK_OP_PUT,
                            .key = {"checkpoint", strlen("checkpoint")},
                            .expected = LMK_ANY_VERSION,
                            .value = {&fence.expected, sizeof fence.expected}}};

@@ -5,9 +5,9 @@ static lmk_status run_check(const lmk_conformance_options *options, const struct
                             lmk_error *message)
 {
     struct trial trial = {.options = options, .store = options->store, .log = options->log};
-    const lmk_status cleared = COMMIT(&trial, op_of(LMK_DELETE, KEY_A, LMK_ANY_VERSION),
-                                      op_of(LMK_DELETE, KEY_B, LMK_ANY_VERSION),
-                                      op_of(LMK_DELETE, KEY_C, LMK_ANY_VERSION));
+    const lmk_status cleared = COMMIT(&trial, op_of(LMK_OP_DELETE, KEY_A, LMK_ANY_VERSION),
+                                      op_of(LMK_OP_DELETE, KEY_B, LMK_ANY_VERSION),
+                                      op_of(LMK_OP_DELETE, KEY_C, LMK_ANY_VERSION));
     if (expect(&trial, cleared == LMK_OK, "deletes without a condition to succeed"))
         check->run(&trial);
     if (trial.failed)

@@ -47,16 +47,16 @@ static bool has_lost_its_place(struct trial *trial, lmk_pos from)
 
 static lmk_op logged_put(void)
 {
-    return with_row(op_of(LMK_PUT, KEY_A, LMK_ANY_VERSION), TEXT("payload"));
+    return with_row(op_of(LMK_OP_PUT, KEY_A, LMK_ANY_VERSION), TEXT("payload"));
 }
 
 static void rows_follow_their_commits(struct trial *trial)
 {
     lmk_pos from = bounds_of(trial).head;
     const uint64_t first = must_commit(trial, logged_put());
-    const lmk_op removal = with_row(op_of(LMK_DELETE, KEY_A, first), (lmk_bytes){0});
+    const lmk_op removal = with_row(op_of(LMK_OP_DELETE, KEY_A, first), (lmk_bytes){0});
     const lmk_op creation = with_row(put_of(KEY_B, LMK_ABSENT, TEXT("value")), TEXT("\0\xff'"));
-    expect(trial, COMMIT(trial, creation, op_of(LMK_PUT, KEY_C, LMK_ABSENT), removal) == LMK_OK,
+    expect(trial, COMMIT(trial, creation, op_of(LMK_OP_PUT, KEY_C, LMK_ABSENT), removal) == LMK_OK,
            "logged and unlogged changes to commit together");
     const uint64_t second = trial->result.version;
     expect(trial,
@@ -70,12 +70,12 @@ static void rows_follow_their_commits(struct trial *trial)
 static void only_logged_changes_have_rows(struct trial *trial)
 {
     const lmk_pos from = bounds_of(trial).head;
-    const uint64_t version = must_commit(trial, op_of(LMK_PUT, KEY_B, LMK_ABSENT));
-    must_commit(trial, with_ttl(op_of(LMK_RENEW, KEY_B, version), HOUR_NS));
-    must_commit(trial, op_of(LMK_DELETE, KEY_B, version));
+    const uint64_t version = must_commit(trial, op_of(LMK_OP_PUT, KEY_B, LMK_ABSENT));
+    must_commit(trial, with_ttl(op_of(LMK_OP_RENEW, KEY_B, version), HOUR_NS));
+    must_commit(trial, op_of(LMK_OP_DELETE, KEY_B, version));
     expect(trial, rows_from(trial, from) == 0, "no rows for unlogged changes");
     expect(trial,
-           COMMIT(trial, logged_put(), op_of(LMK_CHECK, KEY_B, version)) == LMK_CHANGED &&
+           COMMIT(trial, logged_put(), op_of(LMK_OP_CHECK, KEY_B, version)) == LMK_CHANGED &&
                rows_from(trial, from) == 0,
            "no row for a commit that fails");
 }
@@ -186,7 +186,8 @@ static void a_prune_spares_young_rows(struct trial *trial)
 static void an_emptied_log_goes_on(struct trial *trial)
 {
     const uint64_t before = must_commit(trial, logged_put());
-    const uint64_t token = must_commit(trial, with_ttl(op_of(LMK_PUT, KEY_B, LMK_ABSENT), HOUR_NS));
+    const uint64_t token =
+        must_commit(trial, with_ttl(op_of(LMK_OP_PUT, KEY_B, LMK_ABSENT), HOUR_NS));
     lmk_pos from = bounds_of(trial).head;
     expect(trial, pos_equal(refill(trial, 0), from), "pruning not to move the head");
     expect(trial, rows_from(trial, bounds_of(trial).floor) == 0, "an emptied log to have no rows");

@@ -57,7 +57,7 @@ static inline lmk_op op_of(lmk_op_kind kind, lmk_bytes key, uint64_t expected)
 
 static inline lmk_op put_of(lmk_bytes key, uint64_t expected, lmk_bytes value)
 {
-    return (lmk_op){.kind = LMK_PUT, .key = key, .expected = expected, .value = value};
+    return (lmk_op){.kind = LMK_OP_PUT, .key = key, .expected = expected, .value = value};
 }
 
 static inline lmk_op with_row(lmk_op op, lmk_bytes payload)

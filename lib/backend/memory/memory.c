@@ -249,7 +249,7 @@ static bool reserve(lmk_memory *memory, const lmk_op *ops, size_t count, struct 
         rows += op->logged;
         if (op->logged && !(reserved[i].row_bytes = malloc(op->key.length + op->payload.length)))
             return false;
-        if (op->kind != LMK_PUT)
+        if (op->kind != LMK_OP_PUT)
             continue;
         if (op->value.length && !(reserved[i].value = malloc(op->value.length)))
             return false;
@@ -275,14 +275,14 @@ static void apply(lmk_memory *memory, const lmk_op *op, const struct reserved *r
     struct stored *entry = reserved->entry;
     if (op->logged)
         append_row(memory, op, reserved->row_bytes, now);
-    if (!entry || op->kind == LMK_CHECK)
+    if (!entry || op->kind == LMK_OP_CHECK)
         return;
-    if (op->kind == LMK_DELETE) {
+    if (op->kind == LMK_OP_DELETE) {
         remove_entry(memory, entry);
         return;
     }
     set_expiry(memory, entry, op_expiry(op, now));
-    if (op->kind == LMK_PUT) {
+    if (op->kind == LMK_OP_PUT) {
         free(entry->value);
         entry->value = reserved->value;
         entry->value_length = op->value.length;

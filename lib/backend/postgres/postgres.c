@@ -240,10 +240,10 @@ static void queue_change(struct call *call, const lmk_op *op)
     struct link *link = call->link;
     const struct parameter key = bytes_parameter(op->key), version = NUMBER(call->meta.version);
     const struct parameter expiry = expiry_parameter(op, call->now);
-    if (op->kind == LMK_PUT)
+    if (op->kind == LMK_OP_PUT)
         lmki_link_queue(link, PUT_RECORD,
                         PARAMETERS(key, version, expiry, bytes_parameter(op->value)));
-    else if (op->kind == LMK_DELETE)
+    else if (op->kind == LMK_OP_DELETE)
         lmki_link_queue(link, DELETE_RECORD, PARAMETERS(key));
     else
         lmki_link_queue(link, RENEW_RECORD, PARAMETERS(key, expiry));
@@ -259,7 +259,7 @@ static lmk_status commit_locked(struct call *call, lmk_commit_result *result)
         return roll_back(call, LMK_CHANGED);
     bool changes = false;
     for (const lmk_op *op = call->ops; op < call->ops + call->count; op++) {
-        if (op->kind == LMK_CHECK)
+        if (op->kind == LMK_OP_CHECK)
             continue;
         if (op_draws_version(op) && result->version == 0)
             result->version = ++call->meta.version;

@@ -239,12 +239,12 @@ static lmk_status sqlite_get(void *context, lmk_bytes key, lmk_record *record, l
 static void apply(struct call *call, const lmk_op *op)
 {
     const struct parameter key = bytes_parameter(op->key), version = NUMBER(call->meta.version);
-    if (op->kind == LMK_PUT)
+    if (op->kind == LMK_OP_PUT)
         run(call, PUT_RECORD,
             PARAMETERS(key, version, expiry_parameter(op, call->now), bytes_parameter(op->value)));
-    else if (op->kind == LMK_DELETE)
+    else if (op->kind == LMK_OP_DELETE)
         run(call, DELETE_RECORD, PARAMETERS(key));
-    else if (op->kind == LMK_RENEW)
+    else if (op->kind == LMK_OP_RENEW)
         run(call, RENEW_RECORD, PARAMETERS(key, expiry_parameter(op, call->now)));
     if (op->logged)
         run(call, APPEND_ROW,

@@ -36,14 +36,15 @@ static lmk_op flawed_op(const struct flawed *flawed, lmk_op op)
 {
     const enum flaw flaw = flawed->flaw;
     op.key = flawed_key(flawed, op.key);
-    if (op.kind == LMK_PUT && (flaw == IGNORES_CONDITIONS ||
-                               (flaw == IGNORES_CREATION_CONDITIONS && op.expected == LMK_ABSENT)))
+    if (op.kind == LMK_OP_PUT &&
+        (flaw == IGNORES_CONDITIONS ||
+         (flaw == IGNORES_CREATION_CONDITIONS && op.expected == LMK_ABSENT)))
         op.expected = LMK_ANY_VERSION;
     if (flaw == CUTS_VALUES)
         op.value.length %= 65536;
-    if (flaw == RENEWS_NOTHING && op.kind == LMK_RENEW)
-        op = (lmk_op){.kind = LMK_CHECK, .key = op.key, .expected = op.expected};
-    op.logged |= flaw == LOGS_EVERY_PUT && op.kind == LMK_PUT;
+    if (flaw == RENEWS_NOTHING && op.kind == LMK_OP_RENEW)
+        op = (lmk_op){.kind = LMK_OP_CHECK, .key = op.key, .expected = op.expected};
+    op.logged |= flaw == LOGS_EVERY_PUT && op.kind == LMK_OP_PUT;
     if (flaw == DROPS_PAYLOADS)
         op.payload.length = 0;
     /* What a lost update looks like, without depending on how the threads meet. */
