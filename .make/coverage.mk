@@ -17,7 +17,7 @@ coverage: ## Measure the tests' coverage of lib/set; fails under 95% of lines or
 
 report-coverage: run-tests
 	@llvm-profdata merge $(BUILD)/counts/*.profraw -o $(BUILD)/tests.profdata
-	@llvm-cov show -show-branches=count $(COVERAGE_OF_SET) >$(BUILD)/annotated.txt
+	@llvm-cov show -show-branches=count -show-instantiations=false $(COVERAGE_OF_SET) >$(BUILD)/annotated.txt
 	@llvm-cov export -format=lcov $(COVERAGE_OF_SET) >$(BUILD)/lcov.info
 	@awk -v lines_min=$(COVERAGE_LINES_MIN) -v branches_min=$(COVERAGE_BRANCHES_MIN) \
 	    -f tests/trust/coverage.awk $(BUILD)/lcov.info
