@@ -61,7 +61,7 @@ $(BUILD)/tests/backend/postgres/%.o: LOCAL_FLAGS += $(POSTGRES_CFLAGS)
 $(POSTGRES_TEST_RUNNER): $$(call objects_of,tests/support/harness.c $$(POSTGRES_TEST_SOURCES)) \
     $(POSTGRES_STATIC) $(CORE_STATIC)
 	$(call say,LD) $(LINK) $^ $(POSTGRES_LIBS) $(WRAP_ALLOCATION) $(CORE_LIBS) -lcunit \
-	    $(JEMALLOC) -o $@
+	    -Wl,--wrap=PQgetResult $(JEMALLOC) -o $@
 
 .PHONY: test-postgres run-postgres-tests
 test-postgres: ## Run the PostgreSQL tests on a private server; ONLY=prefix picks some

@@ -145,6 +145,7 @@ static bool collect_results(struct link *link)
         nulls = result ? 0 : nulls + 1;
         if (result && PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
             PQclear(result);
+            link->finished = true;
             return heard;
         }
         heard = heard && !(result && hides_an_answer(result));
@@ -159,7 +160,7 @@ static bool collect_results(struct link *link)
 lmk_status lmki_link_exchange(struct link *link, lmk_error *error)
 {
     clear_results(link);
-    link->silent = false;
+    link->silent = link->finished = false;
     link->lost = !PQpipelineSync(link->connection) || !collect_results(link);
     const lmk_status status = first_failure(link, error);
     link->unqueued = false;

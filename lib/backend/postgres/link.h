@@ -25,6 +25,7 @@ struct link {
     bool unqueued; /* libpq refused a statement, so none after it may be sent */
     bool lost;     /* the last exchange lost the connection, or an answer */
     bool silent;   /* and that was for want of an answer */
+    bool finished; /* the server got to the end of it, so the transaction status is true */
     size_t result_count;
     PGresult *results[QUEUE_MAX]; /* of the last exchange, in the order queued */
 };

@@ -100,7 +100,8 @@ static lmk_status first_exchange(const struct call *call, void (*queue_all)(cons
 static lmk_status roll_back(const struct call *call, lmk_status reason)
 {
     struct link *link = call->link;
-    if (!link->connection || link->lost || PQtransactionStatus(link->connection) == PQTRANS_IDLE)
+    if (!link->connection || (link->lost && !link->finished) ||
+        PQtransactionStatus(link->connection) == PQTRANS_IDLE)
         return reason;
     queue(call, call->joined ? ROLLBACK_TO : ROLLBACK);
     if (call->joined)
@@ -189,12 +190,20 @@ static lmk_status finish_writing(const struct call *call)
                     PARAMETERS(NUMBER(meta->epoch), NUMBER(meta->version), NUMBER(meta->floor),
                                NUMBER(meta->head), bytes_parameter(writer)));
     queue(call, call->joined ? RELEASE : COMMIT);
+    const struct link *link = call->link;
+    const bool is_whole = !link->unqueued;
     const lmk_status status = exchange(call);
     if (status == LMK_OK)
         return LMK_OK;
-    if (!call->link->lost || call->joined)
+    /* An answer went unheard, but any failure would have failed the caller's transaction. */
+    if (call->joined && is_whole && link->finished &&
+        PQtransactionStatus(link->connection) == PQTRANS_INTRANS) {
+        error_clear(call->error);
+        return LMK_OK;
+    }
+    if (!link->lost || call->joined)
         return roll_back(call, status);
-    return call->link->conninfo ? find_out(call) : LMK_UNKNOWN;
+    return link->conninfo ? find_out(call) : roll_back(call, LMK_UNKNOWN);
 }
 
 /* ---- The store ---- */
