@@ -24,12 +24,11 @@ void lmki_driver_destroy(struct driver *driver)
     pthread_mutex_destroy(&driver->lock);
 }
 
-lmk_status lmki_driver_step(struct driver *driver, int64_t now, int64_t *next)
+/* A step from outside a run would take the run's wake, and leave it asleep with work due. */
+static lmk_status step(struct driver *driver, bool by_run, int64_t now, int64_t *next)
 {
-    if (now < 0 || !next)
-        return LMK_INVALID;
     pthread_mutex_lock(&driver->lock);
-    if (driver->stepping) {
+    if (driver->stepping || driver->running != by_run) {
         pthread_mutex_unlock(&driver->lock);
         return LMK_BUSY;
     }
@@ -47,6 +46,11 @@ lmk_status lmki_driver_step(struct driver *driver, int64_t now, int64_t *next)
     return LMK_OK;
 }
 
+lmk_status lmki_driver_step(struct driver *driver, int64_t now, int64_t *next)
+{
+    return now < 0 || !next ? LMK_INVALID : step(driver, false, now, next);
+}
+
 /* False once stopped. */
 static bool sleep_until(struct driver *driver, int64_t time)
 {
@@ -61,11 +65,21 @@ static bool sleep_until(struct driver *driver, int64_t time)
 
 lmk_status lmki_driver_run(struct driver *driver)
 {
-    lmk_status status = LMK_OK;
-    int64_t next = 0;
-    while (status == LMK_OK && sleep_until(driver, next))
-        status = lmki_driver_step(driver, lmk_now(), &next);
-    return status;
+    pthread_mutex_lock(&driver->lock);
+    const bool is_taken = driver->stepping || driver->running, stopped = driver->stopped;
+    if (!is_taken && !stopped)
+        driver->running = true;
+    pthread_mutex_unlock(&driver->lock);
+    if (is_taken || stopped)
+        return stopped ? LMK_OK : LMK_BUSY;
+
+    for (int64_t next = 0; sleep_until(driver, next);)
+        step(driver, true, lmk_now(), &next);
+
+    pthread_mutex_lock(&driver->lock);
+    driver->running = false;
+    pthread_mutex_unlock(&driver->lock);
+    return LMK_OK;
 }
 
 void lmki_driver_stop(struct driver *driver)

@@ -21,6 +21,7 @@ struct driver {
     pthread_mutex_t lock;
     pthread_cond_t alarm;
     bool stepping, woken, stopped;
+    bool running; /* only a run steps meanwhile, so a step may read this without the lock */
 };
 
 /* The caller sets the callbacks. */

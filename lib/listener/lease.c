@@ -52,6 +52,12 @@ static void unlock(const lmk_lease *lease)
     pthread_mutex_unlock(&lease->session->driver.lock);
 }
 
+/* Calls to the store take time, which only a run can see: a step has just the time it was given. */
+static int64_t latest_time(const lmk_session *session)
+{
+    return session->driver.running ? lmk_now() : session->now;
+}
+
 /* With the lock held. The first cause stands. */
 static void break_grant(lmk_lease *lease, lmk_status why)
 {
@@ -116,7 +122,7 @@ static void settle(lmk_lease *lease)
     if (!is_granted(lease))
         return;
     lock(lease);
-    const lmk_lease_notice notice = {.state = judge(lease, lease->session->now),
+    const lmk_lease_notice notice = {.state = judge(lease, latest_time(lease->session)),
                                      .token = lease->grant.token};
     const lmk_status why = lease->grant.why;
     if (notice.state == LMK_LEASE_LOST) {
@@ -133,11 +139,12 @@ static void settle(lmk_lease *lease)
 static lmk_status write_record(lmk_lease *lease, lmk_op op, struct grant *grant, lmk_error *error)
 {
     const lmk_session *session = lease->session;
+    const int64_t sent_at = latest_time(session);
     op.key = lease->key;
     op.ttl_ns = session->timeout;
     lock(lease);
-    *grant = (struct grant){.deadline = time_after(session->now, session->grace),
-                            .before = session->mishaps};
+    *grant =
+        (struct grant){.deadline = time_after(sent_at, session->grace), .before = session->mishaps};
     unlock(lease);
 
     lmk_commit_result result;
@@ -145,7 +152,7 @@ static lmk_status write_record(lmk_lease *lease, lmk_op op, struct grant *grant,
     grant->token = result.version;
     if (status == LMK_OK || status == LMK_UNKNOWN) {
         lease->may_own_record = true;
-        lease->record_expires_at = time_after(session->now, session->timeout);
+        lease->record_expires_at = time_after(sent_at, session->timeout);
     }
     return status;
 }
@@ -195,7 +202,7 @@ static lmk_status claim(lmk_lease *lease, uint64_t version, lmk_error *error)
         return status;
     lock(lease);
     lease->grant = grant;
-    const bool stands = judge(lease, lease->session->now) != LMK_LEASE_LOST;
+    const bool stands = judge(lease, latest_time(lease->session)) != LMK_LEASE_LOST;
     if (!stands)
         lease->grant = (struct grant){0};
     unlock(lease);
@@ -314,26 +321,50 @@ static void free_the_dead(lmk_session *session)
     pthread_mutex_unlock(&session->driver.lock);
 }
 
+/* The leases need settling again at this time, or once another session loss is posted. */
+struct watch {
+    int64_t deadline;
+    uint64_t lost_sessions;
+};
+
+static int64_t deadline_of(const lmk_lease *lease)
+{
+    return is_granted(lease) ? lease->grant.deadline : LMK_NEVER;
+}
+
+static void settle_all_if_due(lmk_lease *first, struct watch *watch)
+{
+    lock(first);
+    const uint64_t lost_sessions = first->session->mishaps.lost_sessions;
+    unlock(first);
+    if (latest_time(first->session) < watch->deadline && lost_sessions == watch->lost_sessions)
+        return;
+    *watch = (struct watch){LMK_NEVER, lost_sessions};
+    for (lmk_lease *lease = first; lease; lease = lease->next) {
+        settle(lease);
+        watch->deadline = earliest(watch->deadline, deadline_of(lease));
+    }
+}
+
 struct tally lmki_leases_serve(lmk_session *session, bool all)
 {
     pthread_mutex_lock(&session->driver.lock);
     lmk_lease *const first = session->leases;
     pthread_mutex_unlock(&session->driver.lock);
 
-    /* Every loss is told before any call to the store, which may hang. */
-    for (lmk_lease *lease = first; lease; lease = lease->next)
-        settle(lease);
-
+    struct watch watch = {0};
     struct tally tally = {.next = LMK_NEVER};
     for (lmk_lease *lease = first; lease; lease = lease->next) {
+        /* Every loss is told before any lease's calls to the store, which may each hang. */
+        settle_all_if_due(first, &watch);
         if (lease->told != LMK_LEASE_ENDED)
             serve(lease, all || session->now >= lease->retry_at, &tally);
         if (lease->told == LMK_LEASE_ENDED)
             continue;
         tally.any_in_touch |= !lease->backoff;
         tally.next = earliest(tally.next, earliest(lease->retry_at, session->round_at));
-        if (is_granted(lease))
-            tally.next = earliest(tally.next, lease->grant.deadline);
+        tally.next = earliest(tally.next, deadline_of(lease));
+        watch.deadline = earliest(watch.deadline, deadline_of(lease));
     }
     free_the_dead(session);
     return tally;

@@ -140,7 +140,8 @@ void lmk_session_destroy(lmk_session *session)
 {
     if (!session)
         return;
-    session->closing = true;
+    /* Closing is the last step: one from a callback would free the leases under it. */
+    session->closing = session->driver.stepping = true;
     lmki_leases_close(session);
     lmki_driver_destroy(&session->driver);
     lmki_deallocate(session, sizeof *session, alignof(lmk_session));

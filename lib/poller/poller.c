@@ -246,7 +246,8 @@ void lmk_poller_destroy(lmk_poller *poller)
 {
     if (!poller)
         return;
-    poller->closing = true;
+    /* As the last step, so that a release callback cannot make another. */
+    poller->closing = poller->driver.stepping = true;
     /* Every release callback comes first, since one may use another listener's handle. */
     lmk_set_each(poller->listeners, remove_listener, NULL);
     lmk_set_each(poller->listeners, close_listener, NULL);

@@ -203,3 +203,18 @@ TEST(listener, it_needs_apply_and_reset_and_nothing_else)
     CHECK_TEXT(reader.report, want);
     reader_close();
 }
+
+static void try_to_step(struct probe *probe)
+{
+    (void)probe;
+    CHECK_STATUS(lmk_poller_step(reader.poller, reader.world.now, &reader.next), LMK_BUSY);
+}
+
+TEST(listener, none_is_given_rows_once_the_poller_is_being_destroyed)
+{
+    reader_open_with(2);
+    reader_append(1);
+    reader.a.in_callback = reader.b.in_callback = try_to_step;
+    reader_close();
+    CHECK(!strstr(trace_take(&reader.trace), "1-1"));
+}
