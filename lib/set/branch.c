@@ -61,6 +61,14 @@ static void branch_free(index_tree *tree, index_branch *branch)
     heap_free(tree->heap, branch, sizeof *branch, CACHE_LINE);
 }
 
+static uint32_t size_of(const index_node *node)
+{
+    uint32_t size = node->height > 0 ? 0 : node->count;
+    for (uint32_t i = 0; node->height > 0 && i < node->count; i++)
+        size += ((const index_branch *)node)->sizes[i];
+    return size;
+}
+
 /* Sees that the node has a parent with room for one more. On failure nothing has changed. */
 static bool make_room_beside(index_tree *tree, index_node *node)
 {
@@ -75,7 +83,7 @@ static bool make_room_beside(index_tree *tree, index_node *node)
         fresh->lows[i] = POS_MAX;
 
     if (!parent) {
-        put_child(fresh, 0, (child_entry){.node = node, .size = tree->size});
+        put_child(fresh, 0, (child_entry){.node = node, .size = size_of(node)});
         tree->root = &fresh->node;
         return true;
     }
@@ -100,8 +108,9 @@ index_leaf *lmki_tree_add_leaf(index_tree *tree, index_leaf *leaf, lmk_pos low)
         return NULL;
     }
     put_child(leaf->node.parent, leaf->node.place + 1U, (child_entry){&fresh->node, low, 0});
-    fresh->high = leaf->high;
-    fresh->low = leaf->high = low;
+    fresh->low = low;
+    lmki_leaf_set_high(fresh, leaf->high);
+    lmki_leaf_set_high(leaf, low);
     fresh->previous = leaf;
     fresh->next = leaf->next;
     *(leaf->next ? &leaf->next->previous : &tree->last) = fresh;
@@ -146,7 +155,7 @@ void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir)
     if (heir == leaf->next)
         parent->lows[heir->node.place] = heir->low = leaf->low;
     else
-        heir->high = leaf->high;
+        lmki_leaf_set_high(heir, leaf->high);
     *(leaf->next ? &leaf->next->previous : &tree->last) = leaf->previous;
     *(leaf->previous ? &leaf->previous->next : &tree->first) = leaf->next;
     take_child(parent, leaf->node.place);
@@ -156,7 +165,8 @@ void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir)
 
 void lmki_tree_set_low(index_leaf *leaf, lmk_pos low)
 {
-    leaf->low = leaf->previous->high = low;
+    leaf->low = low;
+    lmki_leaf_set_high(leaf->previous, low);
     for (const index_node *node = &leaf->node; node->parent; node = &node->parent->node) {
         node->parent->lows[node->place] = low;
         if (node->place > 0)

@@ -6,7 +6,7 @@
 
 /* Fuzzers set 8. A power of two. */
 #ifndef BRANCH_CAPACITY
-#define BRANCH_CAPACITY 32
+#define BRANCH_CAPACITY 16
 #endif
 
 enum {

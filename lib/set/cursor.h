@@ -49,7 +49,6 @@ struct lmk_cursor {
     cursor_base bases[2];
     spin_lock rebasing; /* guards the spare base */
     uint8_t place;      /* in its page */
-    uint8_t mark_offset, mark_value;
 
     /* Where the index has it, under the set's lock. leaf is NULL unless it is tracked. */
     uint8_t leaf_place;

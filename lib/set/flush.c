@@ -31,7 +31,7 @@ static void file_leavers(index_tree *index, cursor_entry *leavers, uint32_t coun
 /* After the fence. A mark set while we cleared the one above it would stay hidden for good. */
 static ALWAYS_INLINE void expose_marks(const slot_group *group)
 {
-    if (UNLIKELY(marks_read(group)))
+    if (UNLIKELY(marks_any(group)))
         marks_set_from(group);
 }
 
@@ -42,9 +42,12 @@ static ALWAYS_INLINE bool file_in_place(lmk_cursor *cursor, lmk_pos *pos)
     if (UNLIKELY(!leaf)) /* no longer tracked */
         return true;
     *pos = cursor_read(cursor, false).pos;
-    if (pos_before(leaf->high, *pos))
+    if (LIKELY(leaf_try_store(leaf, cursor->leaf_place, *pos)))
+        return true;
+    /* Beyond the reach is nearly always beyond the range, and relocating copes with the rest. */
+    if (leaf->reach > 0 || pos_before(leaf->high, *pos))
         return false;
-    leaf_store(leaf, cursor->leaf_place, *pos);
+    lmki_leaf_store(leaf, cursor->leaf_place, *pos);
     return true;
 }
 
@@ -90,7 +93,7 @@ static ALWAYS_INLINE void gather(flush_batch *batch, slot_group *group)
     PROBE(FLUSH_MARKS_READ);
     for (; marked; marked &= marked - 1) {
         lmk_cursor *cursor = &((slot_page *)group)->cursors[lowest_bit(marked)];
-        mark_clear(mark_at(group, mark_offset(lowest_bit(marked))));
+        mark_clear(mark_at(group, lowest_bit(marked)));
         __builtin_prefetch(cursor);
         batch->cursors[count++] = cursor;
     }
@@ -103,7 +106,7 @@ static void gather_directory(flush_batch *batch, slot_group *directory)
     uint64_t marked = marks_read(directory);
     PROBE(FLUSH_MARKS_READ);
     for (; marked; marked &= marked - 1) {
-        mark_clear(mark_at(directory, mark_offset(lowest_bit(marked))));
+        mark_clear(mark_at(directory, lowest_bit(marked)));
         gather(batch, link_target(&group_children(directory)[lowest_bit(marked)]));
     }
     note_group(batch, directory);
@@ -115,7 +118,8 @@ static NOINLINE void flush_all(lmk_set *set)
     batch.set = set;
     batch.cursor_count = batch.group_count = 0;
     /* Relaxed, like marks_read. */
-    uint64_t marked = atomic_load_explicit(&set->pending.all, memory_order_relaxed);
+    uint64_t marked =
+        atomic_load_explicit(&set->pending.all, memory_order_relaxed) & UINT64_MAX / MARKED;
     for (; marked; marked &= marked - 1) {
         const uint32_t place = lowest_bit(marked) / 8;
         mark_clear(&set->pending.each[place]);

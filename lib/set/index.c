@@ -6,19 +6,17 @@ enum {
     LEAF_GROWTH = 4
 };
 
-static ALWAYS_INLINE void put(index_tree *tree, index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
+static ALWAYS_INLINE void put(index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
 {
     leaf_insert(leaf, cursor, pos);
     tree_adjust(leaf, 1);
-    tree->size++;
 }
 
-static ALWAYS_INLINE void take(index_tree *tree, lmk_cursor *cursor)
+static ALWAYS_INLINE void take(lmk_cursor *cursor)
 {
     index_leaf *leaf = cursor->leaf;
     leaf_remove(leaf, cursor->leaf_place);
     tree_adjust(leaf, -1);
-    tree->size--;
 }
 
 /* Makes a new leaf the root, with the cursors of the old one if there is any. */
@@ -67,8 +65,7 @@ static NOINLINE index_leaf *enlarge(index_tree *tree, index_leaf *leaf, lmk_pos 
  * A move must succeed even if the full leaf cannot split. The place that the cursor left is free,
  * so each leaf on the way there passes its outermost entry on, and its boundary follows.
  */
-static NOINLINE void put_by_overflow(index_tree *tree, index_leaf *leaf, cursor_entry carried,
-                                     bool forward)
+static NOINLINE void put_by_overflow(index_leaf *leaf, cursor_entry carried, bool forward)
 {
     PROBE(LEAF_OVERFLOWED);
     for (; leaf_is_full(leaf); leaf = forward ? leaf->next : leaf->previous) {
@@ -80,7 +77,7 @@ static NOINLINE void put_by_overflow(index_tree *tree, index_leaf *leaf, cursor_
         lmki_leaf_pack(leaf, forward ? entries : entries + 1, LEAF_CAPACITY);
         lmki_tree_set_low(forward ? leaf->next : leaf, carried.pos);
     }
-    put(tree, leaf, carried.cursor, carried.pos);
+    put(leaf, carried.cursor, carried.pos);
 }
 
 static NOINLINE void merge_into_sibling(index_tree *tree, index_leaf *leaf)
@@ -114,14 +111,16 @@ bool lmki_index_insert(index_tree *tree, lmk_cursor *cursor, lmk_pos pos)
     index_leaf *leaf = pos_before(pos, tree->last->low) ? tree_find(tree, pos) : tree->last;
     if (UNLIKELY(leaf_is_full(leaf)) && !(leaf = enlarge(tree, leaf, pos)))
         return false;
-    put(tree, leaf, cursor, pos);
+    put(leaf, cursor, pos);
+    tree->size++;
     return true;
 }
 
 void lmki_index_remove(index_tree *tree, lmk_cursor *cursor)
 {
     index_leaf *leaf = cursor->leaf;
-    take(tree, cursor);
+    take(cursor);
+    tree->size--;
     cursor->leaf = NULL;
     merge_if_sparse(tree, leaf);
 }
@@ -130,14 +129,14 @@ void lmki_index_relocate(index_tree *tree, lmk_cursor *cursor, lmk_pos pos, inde
 {
     index_leaf *source = cursor->leaf;
     index_leaf *target = near && leaf_covers(near, pos) ? near : tree_find(tree, pos);
-    take(tree, cursor);
+    take(cursor);
     index_leaf *roomy = UNLIKELY(leaf_is_full(target)) ? enlarge(tree, target, pos) : target;
     if (LIKELY(roomy))
-        put(tree, roomy, cursor, pos);
+        put(roomy, cursor, pos);
     else if (leaf_covers(source, pos))
-        put(tree, source, cursor, pos);
+        put(source, cursor, pos);
     else
-        put_by_overflow(tree, target, (cursor_entry){pos, cursor}, pos_before(pos, source->low));
+        put_by_overflow(target, (cursor_entry){pos, cursor}, pos_before(pos, source->low));
     merge_if_sparse(tree, source);
 }
 

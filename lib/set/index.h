@@ -28,11 +28,13 @@ uint32_t lmki_index_count(const index_tree *tree, lmk_pos pos);
 static ALWAYS_INLINE uint32_t index_rank(const index_tree *tree, const lmk_cursor *cursor)
 {
     index_leaf *leaf = cursor->leaf;
-    const lmk_pos pos = leaf_position(leaf, cursor->leaf_place);
-    if (UNLIKELY(!leaf_is_narrow(leaf) || pos_equal(pos, leaf->high)))
-        return lmki_index_count(tree, pos);
-    return tree_count_before(leaf) +
-           leaf_count_keys(leaf, tree->scans, leaf_keys(leaf)[cursor->leaf_place]);
+    const uint32_t place = cursor->leaf_place;
+    /* Ties at the end of the range may go on in later leaves. */
+    if (UNLIKELY(!leaf_is_narrow(leaf)) ||
+        (UNLIKELY(leaf_keys(leaf)[place] >= (int64_t)leaf->reach - 1 + INT32_MIN) &&
+         pos_equal(leaf_position(leaf, place), leaf->high)))
+        return lmki_index_count(tree, leaf_position(leaf, place));
+    return tree_count_before(leaf) + leaf_count_keys(leaf, tree->scans, leaf_keys(leaf)[place]);
 }
 
 /* The index is not empty. */

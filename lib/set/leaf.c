@@ -70,10 +70,21 @@ static void choose_form(index_leaf *leaf, const cursor_entry *entries, uint16_t 
                            window_start(least.offset, most.offset, offset_bits)};
 }
 
+void lmki_leaf_set_high(index_leaf *leaf, lmk_pos high)
+{
+    leaf->high = high;
+    leaf->reach = 0;
+    if (leaf->node.offset_bits == NARROW_BITS && !pos_before(high, leaf->base))
+        leaf->reach = 1 + (high.segment > leaf->base.segment
+                               ? UINT32_MAX
+                               : smaller(high.offset - leaf->base.offset, UINT32_MAX));
+}
+
 /* Chooses the form that suits these entries, and empties every place. */
 static void prepare_for(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
 {
     choose_form(leaf, entries, count);
+    lmki_leaf_set_high(leaf, leaf->high);
     if (!leaf_is_narrow(leaf)) {
         memset(leaf->storage, 0xff, leaf->node.capacity * sizeof(lmk_pos));
         return;
@@ -155,10 +166,16 @@ static NOINLINE void repack_with(index_leaf *leaf, uint32_t place, lmk_pos pos)
     pack_positions(leaf, entries, count);
 }
 
-void lmki_leaf_store_wide(index_leaf *leaf, uint32_t place, lmk_pos pos)
+void lmki_leaf_store(index_leaf *leaf, uint32_t place, lmk_pos pos)
 {
+    const uint32_t bits = leaf->node.offset_bits;
     if (leaf_is_narrow(leaf)) {
-        repack_with(leaf, place, pos);
+        const uint64_t segments = pos.segment - leaf->base.segment;
+        const uint64_t offset = pos.offset - leaf->base.offset;
+        if (segments >> (NARROW_BITS - bits) | offset >> bits)
+            repack_with(leaf, place, pos);
+        else
+            leaf_keys(leaf)[place] = narrow_key(leaf, segments, offset);
         return;
     }
     leaf_segments(leaf)[place] = pos.segment;

@@ -42,15 +42,21 @@ __extension__ typedef unsigned __int128 place_set;
 
 typedef struct index_leaf {
     index_node node;
-    lmk_pos low, high; /* both included: ties may span leaves */
     union {
         lmk_pos base;              /* of narrow keys */
         uint32_t wide_stores_left; /* until it tries narrow keys again */
     };
-    place_set taken;
+    uint64_t reach; /* how many offsets from the base are both narrow keys and in range; may be 0 */
+    union {
+        place_set taken;
+        uint64_t taken_words[2];
+    };
+
+    /* Seldom needed. */
+    lmk_pos low, high; /* both included: ties may span leaves */
     struct index_leaf *previous, *next;
     /* capacity segments, offsets and cursors; narrow keys lie over the first two. */
-    alignas(32) uint64_t storage[];
+    alignas(CACHE_LINE) uint64_t storage[];
 } index_leaf;
 
 static inline bool leaf_is_narrow(const index_leaf *leaf)
@@ -94,18 +100,6 @@ static inline int32_t narrow_key(const index_leaf *leaf, uint64_t segments, uint
     return (int32_t)((int64_t)(segments << leaf->node.offset_bits | offset) + INT32_MIN);
 }
 
-/* False if the leaf is wide, or pos does not fit its narrow keys. */
-static ALWAYS_INLINE bool leaf_narrow(const index_leaf *leaf, lmk_pos pos, int32_t *key)
-{
-    const uint32_t bits = leaf->node.offset_bits;
-    const uint64_t segments = pos.segment - leaf->base.segment;
-    const uint64_t offset = pos.offset - leaf->base.offset;
-    if (!bits || (segments >> (NARROW_BITS - bits) | offset >> bits))
-        return false;
-    *key = narrow_key(leaf, segments, offset);
-    return true;
-}
-
 static ALWAYS_INLINE lmk_pos leaf_widen(const index_leaf *leaf, int32_t narrow)
 {
     const uint32_t bits = leaf->node.offset_bits;
@@ -128,22 +122,34 @@ static ALWAYS_INLINE uint32_t first_place(place_set places)
     return (low ? 0 : 64) + (uint32_t)__builtin_ctzll(low ? low : high);
 }
 
-void lmki_leaf_store_wide(index_leaf *leaf, uint32_t place, lmk_pos pos);
+/* The usual case, in few instructions: a leaf within one segment. pos is not below its range. */
+static ALWAYS_INLINE bool leaf_try_store(index_leaf *leaf, uint32_t place, lmk_pos pos)
+{
+    const uint64_t offset = pos.offset - leaf->base.offset;
+    if (UNLIKELY(offset >= leaf->reach) || UNLIKELY(pos.segment != leaf->base.segment))
+        return false;
+    leaf_keys(leaf)[place] = narrow_key(leaf, 0, offset);
+    return true;
+}
+
+/* Any case. */
+void lmki_leaf_store(index_leaf *leaf, uint32_t place, lmk_pos pos);
 
 static ALWAYS_INLINE void leaf_store(index_leaf *leaf, uint32_t place, lmk_pos pos)
 {
-    int32_t key;
-    if (LIKELY(leaf_narrow(leaf, pos, &key)))
-        leaf_keys(leaf)[place] = key;
-    else
-        lmki_leaf_store_wide(leaf, place, pos);
+    if (!leaf_try_store(leaf, place, pos))
+        lmki_leaf_store(leaf, place, pos);
 }
+
+void lmki_leaf_set_high(index_leaf *leaf, lmk_pos high);
 
 /* The leaf is not full. */
 static ALWAYS_INLINE void leaf_insert(index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
 {
-    const uint8_t place = (uint8_t)first_place(~leaf->taken);
-    leaf->taken |= leaf->taken + 1;
+    const size_t half = leaf->taken_words[0] == UINT64_MAX;
+    const uint64_t taken = leaf->taken_words[half];
+    const uint8_t place = (uint8_t)(64 * half + (uint32_t)__builtin_ctzll(~taken));
+    leaf->taken_words[half] = taken | (taken + 1);
     leaf->node.count++;
     leaf_cursors(leaf)[place] = cursor;
     cursor->leaf = leaf;
@@ -153,7 +159,7 @@ static ALWAYS_INLINE void leaf_insert(index_leaf *leaf, lmk_cursor *cursor, lmk_
 
 static ALWAYS_INLINE void leaf_remove(index_leaf *leaf, uint32_t place)
 {
-    leaf->taken ^= (place_set)1 << place;
+    leaf->taken_words[place / 64] ^= UINT64_C(1) << place % 64;
     leaf->node.count--;
     if (LIKELY(leaf_is_narrow(leaf)))
         leaf_keys(leaf)[place] = NARROW_PADDING;

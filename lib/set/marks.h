@@ -1,8 +1,7 @@
 /*
  * Which cursors have moved since the last flush: a tree of marks, 64 to a group, under one word.
  *
- * A mark is a whole byte, so that setting one is a plain store and not a locked instruction. The
- * byte for child k holds 1 << k % 8 and lies in word k % 8: a group's words, ORed, are its bitmap.
+ * A mark is a whole byte, so that setting one is a plain store and not a locked instruction.
  * Marking is idempotent, and a thread that stalls half-way hides nobody else's advance.
  *
  *     advance: commit the word, then set the marks from the bottom up
@@ -17,6 +16,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "marks are read eight at a time");
 
+/* Every bit, so that vectors and multiplications can both gather marks into a bitmap. */
+#define MARKED UINT8_MAX
+
 #ifdef __x86_64__
 /*
  * x86 makes stores visible in order, and only lets a load pass one. No load follows the first store
@@ -29,6 +31,34 @@ static inline void marks_fence(void)
 {
     __asm__ volatile("lock orl $0, -4(%%rsp)" ::: "memory", "cc");
 }
+
+typedef char mark_lanes __attribute__((vector_size(16)));
+
+/* Sixteen relaxed loads of a byte in one instruction, which C has no way to say. */
+static ALWAYS_INLINE mark_lanes load_lanes(const slot_group *group, size_t quarter)
+{
+    mark_lanes lanes;
+    __asm__ volatile("movdqa %1, %0"
+                     : "=x"(lanes)
+                     : "m"(((const mark_lanes *)group->marks)[quarter]));
+    return lanes;
+}
+
+/* Bit k is child k's mark. */
+static ALWAYS_INLINE uint64_t marks_read(const slot_group *group)
+{
+    uint64_t bitmap = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        bitmap |= (uint64_t)(uint32_t)__builtin_ia32_pmovmskb128(load_lanes(group, i)) << 16 * i;
+    return bitmap;
+}
+
+static ALWAYS_INLINE bool marks_any(const slot_group *group)
+{
+    return __builtin_ia32_pmovmskb128(load_lanes(group, 0) | load_lanes(group, 1) |
+                                      load_lanes(group, 2) | load_lanes(group, 3));
+}
 #else
 #define MARK_STORE_ORDER memory_order_seq_cst
 
@@ -37,34 +67,42 @@ static inline void marks_fence(void)
 {
     atomic_thread_fence(memory_order_seq_cst);
 }
+
+/* Bit k is child k's mark. Relaxed: marks_fence orders the loads that matter. */
+static ALWAYS_INLINE uint64_t marks_read(const slot_group *group)
+{
+    uint64_t bitmap = 0;
+#pragma GCC unroll 8
+    for (uint32_t i = 0; i < GROUP_SIZE / MARKS_PER_WORD; i++) {
+        const uint64_t word = atomic_load_explicit(&group->marks[i].all, memory_order_relaxed);
+        /* Keeps bit k of byte k, and sums the bytes into the top one. */
+        bitmap |=
+            (word & UINT64_C(0x8040201008040201)) * UINT64_C(0x0101010101010101) >> 56 << 8 * i;
+    }
+    return bitmap;
+}
+
+static ALWAYS_INLINE bool marks_any(const slot_group *group)
+{
+    return marks_read(group) != 0;
+}
 #endif
 
-static inline uint8_t mark_offset(uint32_t child)
+static inline _Atomic uint8_t *mark_at(slot_group *group, uint32_t child)
 {
-    return (uint8_t)(child % MARKS_PER_WORD * MARKS_PER_WORD + child / MARKS_PER_WORD);
-}
-
-static inline uint8_t mark_value(uint32_t child)
-{
-    return (uint8_t)(1U << child % MARKS_PER_WORD);
-}
-
-static inline _Atomic uint8_t *mark_at(slot_group *group, uint32_t offset)
-{
-    return (_Atomic uint8_t *)group->marks + offset;
+    return (_Atomic uint8_t *)group->marks + child;
 }
 
 /* Worked out before the CAS, behind which the loads would have to wait. */
 typedef struct cursor_mark {
     const slot_group *page;
     _Atomic uint8_t *byte;
-    uint8_t value;
 } cursor_mark;
 
 static ALWAYS_INLINE cursor_mark mark_of(const lmk_cursor *cursor)
 {
     slot_group *page = &cursor_page(cursor)->group;
-    return (cursor_mark){page, mark_at(page, cursor->mark_offset), cursor->mark_value};
+    return (cursor_mark){page, mark_at(page, cursor->place)};
 }
 
 /* Sets the group's own mark and all above it, untested: a test could pass the store before it. */
@@ -74,7 +112,7 @@ static ALWAYS_INLINE void marks_set_from(const slot_group *group)
 #pragma GCC unroll 3
         for (uint32_t i = 0; i < PATH_LENGTH; i++) {
             /* Pairs with marks_fence, and with the flush's loads after it. */
-            atomic_store_explicit(group->path[i], group->path_values[i], MARK_STORE_ORDER);
+            atomic_store_explicit(group->path[i], MARKED, MARK_STORE_ORDER);
             PROBE(MARK_SET);
         }
     } while (UNLIKELY(group = group->beyond));
@@ -83,7 +121,7 @@ static ALWAYS_INLINE void marks_set_from(const slot_group *group)
 static ALWAYS_INLINE void marks_set(cursor_mark mark)
 {
     /* Pairs as in marks_set_from. */
-    atomic_store_explicit(mark.byte, mark.value, MARK_STORE_ORDER);
+    atomic_store_explicit(mark.byte, MARKED, MARK_STORE_ORDER);
     PROBE(MARK_SET);
     marks_set_from(mark.page);
 }
@@ -102,16 +140,6 @@ static ALWAYS_INLINE bool marks_all_set(cursor_mark mark)
                 return false;
     } while (UNLIKELY(group = group->beyond));
     return true;
-}
-
-/* Bit k is child k's mark. Relaxed: marks_fence orders the loads that matter. */
-static ALWAYS_INLINE uint64_t marks_read(const slot_group *group)
-{
-    uint64_t bitmap = 0;
-#pragma GCC unroll 8
-    for (uint32_t i = 0; i < GROUP_SIZE / MARKS_PER_WORD; i++)
-        bitmap |= atomic_load_explicit(&group->marks[i].all, memory_order_relaxed);
-    return bitmap;
 }
 
 /* Pairs with the load in slowest_try_read, which then sees that the answer was withdrawn. */

@@ -1,6 +1,7 @@
 #include "set/scan.h"
 
 #ifdef __x86_64__
+#include "base/compiler.h"
 #include "base/position.h"
 
 #include <immintrin.h>
@@ -8,7 +9,8 @@
 #define AVX2 __attribute__((target("avx2,popcnt")))
 
 enum {
-    WIDE_LANES = 4
+    WIDE_LANES = 4,
+    WHOLE_LEAF = 4 * NARROW_BLOCK /* worth a copy of each loop, unrolled */
 };
 
 static inline AVX2 __m256i load(const void *keys)
@@ -22,11 +24,13 @@ static inline AVX2 __m256i pack_block(__m256i a, __m256i b, __m256i c, __m256i d
     return _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
 }
 
-static AVX2 uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t bound)
+static ALWAYS_INLINE AVX2 uint32_t count_blocks(const int32_t *keys, uint32_t count, int32_t bound)
 {
     const __m256i above = _mm256_set1_epi32(bound + 1);
     uint32_t found = 0;
-    for (const int32_t *block = keys; block < keys + count; block += NARROW_BLOCK) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i += NARROW_BLOCK) {
+        const int32_t *block = keys + i;
         const __m256i hits = pack_block(_mm256_cmpgt_epi32(above, load(block)),
                                         _mm256_cmpgt_epi32(above, load(block + 8)),
                                         _mm256_cmpgt_epi32(above, load(block + 16)),
@@ -36,13 +40,31 @@ static AVX2 uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t b
     return found;
 }
 
+static AVX2 uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t bound)
+{
+    return LIKELY(count == WHOLE_LEAF) ? count_blocks(keys, WHOLE_LEAF, bound)
+                                       : count_blocks(keys, count, bound);
+}
+
+static inline AVX2 __m256i least_of_block(const int32_t *block)
+{
+    return _mm256_min_epi32(_mm256_min_epi32(load(block), load(block + 8)),
+                            _mm256_min_epi32(load(block + 16), load(block + 24)));
+}
+
+static ALWAYS_INLINE AVX2 __m256i least_of_blocks(const int32_t *keys, uint32_t count)
+{
+    __m256i lowest = least_of_block(keys);
+#pragma GCC unroll 4
+    for (size_t i = NARROW_BLOCK; i < count; i += NARROW_BLOCK)
+        lowest = _mm256_min_epi32(lowest, least_of_block(keys + i));
+    return lowest;
+}
+
 static AVX2 int32_t least_narrow(const int32_t *keys, uint32_t count)
 {
-    __m256i lowest = _mm256_set1_epi32(NARROW_PADDING);
-    for (const int32_t *block = keys; block < keys + count; block += NARROW_BLOCK)
-        lowest = _mm256_min_epi32(
-            lowest, _mm256_min_epi32(_mm256_min_epi32(load(block), load(block + 8)),
-                                     _mm256_min_epi32(load(block + 16), load(block + 24))));
+    __m256i lowest = LIKELY(count == WHOLE_LEAF) ? least_of_blocks(keys, WHOLE_LEAF)
+                                                 : least_of_blocks(keys, count);
     lowest = _mm256_min_epi32(lowest, _mm256_permute2x128_si256(lowest, lowest, 1));
     lowest = _mm256_min_epi32(lowest, _mm256_shuffle_epi32(lowest, 0x4e));
     lowest = _mm256_min_epi32(lowest, _mm256_shuffle_epi32(lowest, 0xb1));

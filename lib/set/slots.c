@@ -24,11 +24,9 @@ static group_link *link_at(lmk_set *set, slot_group *parent, uint32_t place)
 static void trace_path(slot_group *group, uint32_t place)
 {
     slot_group *above = group->parent;
-    group->path[0] = above ? mark_at(above, mark_offset(place)) : &group->set->pending.each[place];
-    group->path_values[0] = above ? mark_value(place) : 1;
+    group->path[0] = above ? mark_at(above, place) : &group->set->pending.each[place];
     for (uint32_t i = 1; i < PATH_LENGTH; i++) {
         group->path[i] = above ? above->path[0] : group->path[i - 1];
-        group->path_values[i] = above ? above->path_values[0] : group->path_values[i - 1];
         above = above ? above->parent : NULL;
     }
     group->beyond = above;
@@ -49,11 +47,8 @@ static NOINLINE slot_group *group_create(lmk_set *set, slot_group *parent, uint3
     group->height = height;
     group->capacity = capacity;
     group->full = capacity < GROUP_SIZE ? UINT64_MAX << capacity : 0;
-    for (uint8_t i = 0; height == 0 && i < capacity; i++) {
+    for (uint8_t i = 0; height == 0 && i < capacity; i++)
         ((slot_page *)group)->cursors[i].place = i;
-        ((slot_page *)group)->cursors[i].mark_offset = mark_offset(i);
-        ((slot_page *)group)->cursors[i].mark_value = mark_value(i);
-    }
     if (parent)
         parent->used++;
     /* Pairs with the load in walk_below. */

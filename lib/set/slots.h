@@ -35,7 +35,7 @@ typedef struct slot_group {
      */
     _Atomic uint8_t *path[PATH_LENGTH];
     struct slot_group *beyond;
-    uint8_t path_values[PATH_LENGTH];
+
     uint8_t place;  /* in the parent, or among the roots */
     uint8_t height; /* 0 for a page */
     uint8_t capacity;
