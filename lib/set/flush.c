@@ -128,19 +128,25 @@ static NOINLINE void flush_all(lmk_set *set)
     file_batch(&batch);
 }
 
-/* Goes straight to the cursor. Whatever else lay under the marks on its path is exposed again. */
+/*
+ * Goes straight to the cursor. Filing it before the fence lets that work overlap the clearing, and
+ * is checked afterwards. Whatever else lay under the marks on its path is exposed again.
+ */
 static ALWAYS_INLINE void flush_one(lmk_set *set, lmk_cursor *cursor)
 {
     const slot_group *page = mark_of(cursor).page;
     mark_clear(mark_of(cursor).byte);
     for (const slot_group *group = page; group; group = group->parent)
         mark_clear(group->path[0]);
-    PROBE(FLUSH_MARKS_CLEARED);
-    marks_fence();
+    const uint64_t word = atomic_load(&cursor->word);
     lmk_pos pos;
     if (!file_in_place(cursor, &pos))
         lmki_index_relocate(&set->index, cursor, pos, set->index.last);
-    PROBE(FLUSH_CURSORS_READ);
+    PROBE(FLUSH_MARKS_CLEARED);
+    marks_fence();
+    if (UNLIKELY(atomic_load(&cursor->word) != word))
+        marks_set(mark_of(cursor));
+PROBE(FLUSH_CURSORS_READ);
     for (const slot_group *group = page; group; group = group->parent)
         expose_marks(group);
 }
