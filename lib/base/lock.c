@@ -6,7 +6,13 @@
 #include <unistd.h>
 
 enum {
-    /* Long pauses let the holder run several calls while the lock's data is in its cache. */
+    /*
+     * About 2 us, doubling. Pauses this long let the holder run many calls while the set is in its
+     * cache: with two threads, that is a third faster than ck's default of 0.15 us.
+     */
+    LOCK_FIRST_PAUSE = 1 << 13,
+    LOCK_ROUNDS = 3,
+    SPIN_FIRST_PAUSE = 1 << 5,
     SPIN_ROUNDS = 6,
     NAP_NS = 50000
 };
@@ -26,7 +32,7 @@ static void nap(void)
 
 void lmki_spin_await_free(spin_lock *lock)
 {
-    ck_backoff_t backoff = 1 << 5;
+    ck_backoff_t backoff = SPIN_FIRST_PAUSE;
     for (uint64_t round = 0; !is_free(lock); round++) {
         PROBE(REBASE_BLOCKED);
         if (round < SPIN_ROUNDS)
@@ -39,8 +45,8 @@ void lmki_spin_await_free(spin_lock *lock)
 void lmki_lock_contended(write_lock *lock)
 {
     for (;;) {
-        ck_backoff_t backoff = CK_BACKOFF_INITIALIZER;
-        for (uint32_t round = 0; round < SPIN_ROUNDS; round++) {
+        ck_backoff_t backoff = LOCK_FIRST_PAUSE;
+        for (uint32_t round = 0; round < LOCK_ROUNDS; round++) {
             PROBE(LOCK_BLOCKED);
             ck_backoff_eb(&backoff);
             if (is_free(&lock->held) && lock_try(lock))
