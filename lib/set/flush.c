@@ -23,9 +23,11 @@ static void file_leavers(index_tree *index, cursor_entry *leavers, uint32_t coun
 {
     if (count > 1)
         lmki_sort(leavers, count);
+    /* Unless several go to each leaf, trying the last one used is only a branch to mispredict. */
+    const bool are_dense = count >= index->size / (LEAF_CAPACITY / 4);
     for (uint32_t i = 0; i < count; i++)
         lmki_index_relocate(index, leavers[i].cursor, leavers[i].pos,
-                            i > 0 ? leavers[i - 1].cursor->leaf : index->last);
+                            i > 0 && are_dense ? leavers[i - 1].cursor->leaf : NULL);
 }
 
 /* After the fence. A mark set while we cleared the one above it would stay hidden for good. */
@@ -146,7 +148,7 @@ static ALWAYS_INLINE void flush_one(lmk_set *set, lmk_cursor *cursor)
     marks_fence();
     if (UNLIKELY(atomic_load(&cursor->word) != word))
         marks_set(mark_of(cursor));
-PROBE(FLUSH_CURSORS_READ);
+    PROBE(FLUSH_CURSORS_READ);
     for (const slot_group *group = page; group; group = group->parent)
         expose_marks(group);
 }

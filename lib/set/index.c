@@ -3,7 +3,8 @@
 enum {
     LEAF_SPARSE = LEAF_CAPACITY / 8,
     LEAF_MERGED_MAX = LEAF_CAPACITY * 3 / 4,
-    LEAF_GROWTH = 4
+    LEAF_GROWTH = 4,
+    CACHED_CURSORS = 8192 /* about as many as a second-level cache holds */
 };
 
 static ALWAYS_INLINE void put(index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
@@ -129,6 +130,8 @@ void lmki_index_relocate(index_tree *tree, lmk_cursor *cursor, lmk_pos pos, inde
 {
     index_leaf *source = cursor->leaf;
     index_leaf *target = near && leaf_covers(near, pos) ? near : tree_find(tree, pos);
+    if (tree->size > CACHED_CURSORS)
+        leaf_prefetch(target);
     take(cursor);
     index_leaf *roomy = UNLIKELY(leaf_is_full(target)) ? enlarge(tree, target, pos) : target;
     if (LIKELY(roomy))

@@ -84,6 +84,13 @@ static inline lmk_cursor **leaf_cursors(index_leaf *leaf)
     return (lmk_cursor **)(leaf_offsets(leaf) + leaf->node.capacity);
 }
 
+/* The header and the narrow keys together, rather than one miss after another. */
+static ALWAYS_INLINE void leaf_prefetch(const index_leaf *leaf)
+{
+    for (size_t at = 0; at < sizeof *leaf + LEAF_CAPACITY * sizeof(int32_t); at += CACHE_LINE)
+        __builtin_prefetch((const char *)leaf + at, 1);
+}
+
 static inline bool leaf_covers(const index_leaf *leaf, lmk_pos pos)
 {
     return !pos_before(leaf->high, pos) && !pos_before(pos, leaf->low);
