@@ -77,7 +77,7 @@ LMK_API lmk_status lmk_poller_listen(lmk_poller *poller, const lmk_listener_opti
 /*
  * Does what is due: at most one batch, one reset for each listener and one chunk of pruning. *next
  * is now while there is a backlog. Failures on the way are reported and retried, and still give
- * LMK_OK. LMK_BUSY if another step is in progress; LMK_INVALID for a negative time.
+ * LMK_OK. LMK_BUSY during another step or a run; LMK_INVALID for a negative time.
  */
 LMK_API lmk_status lmk_poller_step(lmk_poller *poller, int64_t now, int64_t *next);
 

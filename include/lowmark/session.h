@@ -79,7 +79,7 @@ LMK_API lmk_status lmk_session_notify(lmk_session *session, lmk_session_event ev
 
 /*
  * Handles at most one posted event, and the leases that are due. Store errors are reported and
- * retried, and still give LMK_OK. LMK_BUSY if another step is in progress; LMK_INVALID for a
+ * retried, and still give LMK_OK. LMK_BUSY during another step or a run; LMK_INVALID for a
  * negative time. Leases are counted from now, so it must not be ahead of the clock.
  */
 LMK_API lmk_status lmk_session_step(lmk_session *session, int64_t now, int64_t *next);

@@ -185,10 +185,16 @@ inline flush_one(cursor)
     store(LEAF(cursor), 0);
     store(PAGE(cursor / 2), 0);
     store(ROOT, 0);
+    filed = filed | moved & 1 << cursor;
 #ifndef FAULT_NO_FENCE_FOR_ONE
     drained;
 #endif
-    filed = filed | moved & 1 << cursor;
+#ifndef FAULT_WORD_NOT_READ_AGAIN
+    if
+    :: moved & ~filed & 1 << cursor -> marks_set(cursor)
+    :: else
+    fi;
+#endif
 #ifndef FAULT_NEIGHBOURS_NOT_EXPOSED
     expose_page(cursor / 2);
 #endif
