@@ -12,7 +12,8 @@ __extension__ typedef unsigned __int128 wide_pos;
 
 static inline wide_pos pos_widen(lmk_pos pos)
 {
-    return (wide_pos)pos.segment << 64 | pos.offset;
+    /* The same code as a shift, which clang 14's analyzer misjudges at this width. */
+    return pos.segment * ((wide_pos)1 << 64) | pos.offset;
 }
 
 static inline bool pos_before(lmk_pos a, lmk_pos b)

@@ -11,6 +11,8 @@
 #include "set/cursor.h"
 #include "set/heap.h"
 
+#include <string.h>
+
 enum {
     GROUP_SIZE = 64,
     MARKS_PER_WORD = 8,
@@ -75,12 +77,11 @@ typedef struct slot_tree {
 
 static inline slot_page *cursor_page(const lmk_cursor *cursor)
 {
+    const char *start = (const char *)(cursor - cursor->place) - offsetof(slot_page, cursors);
     /* The page is not part of what the const protects. */
-    const union {
-        const char *read_only;
-        slot_page *page;
-    } start = {(const char *)(cursor - cursor->place) - offsetof(slot_page, cursors)};
-    return start.page;
+    void *page;
+    memcpy(&page, &start, sizeof page);
+    return page;
 }
 
 static inline lmk_set *cursor_set(const lmk_cursor *cursor)
