@@ -117,12 +117,12 @@ lmk_cursor *lmki_slots_take(lmk_set *set, bool may_grow)
 void lmki_slots_free(lmk_set *set, lmk_cursor *slot)
 {
     slot_group *page = &cursor_page(slot)->group;
+    page->used--;
     uint32_t place = slot->place;
     for (slot_group *group = page; group; place = group->place, group = group->parent)
         group->full &= ~(UINT64_C(1) << place);
     set->slots.full_roots &= (uint8_t) ~(1U << place);
-    if (--page->used == 0)
-        free_unused_from(set, page);
+    free_unused_from(set, page);
 }
 
 /* Children before their parent, so that act may free what it is given. */
