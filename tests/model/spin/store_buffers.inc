@@ -5,7 +5,7 @@
  * The includer defines THREADS and WORDS, and gives each thread a number `me`.
  */
 byte memory[WORDS];
-#define BUFFER_SIZE 12
+#define BUFFER_SIZE 16
 chan buffer[THREADS] = [BUFFER_SIZE] of { byte, byte }; /* value, word */
 
 /* Of each thread's queue: how many stores to a word it holds, and the value of the last. */
