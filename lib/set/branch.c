@@ -158,6 +158,8 @@ void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir)
         lmki_leaf_set_high(heir, leaf->high);
     *(leaf->next ? &leaf->next->previous : &tree->last) = leaf->previous;
     *(leaf->previous ? &leaf->previous->next : &tree->first) = leaf->next;
+    if (!leaf->previous)
+        lmki_leaf_note_order(heir);
     take_child(parent, leaf->node.place);
     lmki_leaf_free(tree->heap, leaf);
     rebalance(tree, parent);

@@ -74,17 +74,35 @@ void lmki_leaf_set_high(index_leaf *leaf, lmk_pos high)
 {
     leaf->high = high;
     leaf->reach = 0;
-    if (leaf->node.offset_bits == NARROW_BITS && !pos_before(high, leaf->base))
+    if (!leaf->in_order && leaf->node.offset_bits == NARROW_BITS && !pos_before(high, leaf->base))
         leaf->reach = 1 + (high.segment > leaf->base.segment
                                ? UINT32_MAX
                                : smaller(high.offset - leaf->base.offset, UINT32_MAX));
+}
+
+static void set_in_order(index_leaf *leaf, bool in_order)
+{
+    leaf->in_order = in_order;
+    lmki_leaf_set_high(leaf, leaf->high);
+}
+
+void lmki_leaf_note_order(index_leaf *leaf)
+{
+    /* Empty places hold the highest key, so one between two cursors also counts as disorder. */
+    if (!leaf_is_narrow(leaf))
+        return;
+    const int32_t *keys = leaf_keys(leaf);
+    for (uint32_t place = first_place(leaf->taken) + 1; place < leaf->node.capacity; place++)
+        if (keys[place] < keys[place - 1])
+            return;
+    set_in_order(leaf, true);
 }
 
 /* Chooses the form that suits these entries, and empties every place. */
 static void prepare_for(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
 {
     choose_form(leaf, entries, count);
-    lmki_leaf_set_high(leaf, leaf->high);
+    set_in_order(leaf, false);
     if (!leaf_is_narrow(leaf)) {
         memset(leaf->storage, 0xff, leaf->node.capacity * sizeof(lmk_pos));
         return;
@@ -168,6 +186,8 @@ static NOINLINE void repack_with(index_leaf *leaf, uint32_t place, lmk_pos pos)
 
 void lmki_leaf_store(index_leaf *leaf, uint32_t place, lmk_pos pos)
 {
+    if (UNLIKELY(leaf->in_order))
+        set_in_order(leaf, false);
     const uint32_t bits = leaf->node.offset_bits;
     if (leaf_is_narrow(leaf)) {
         const uint64_t segments = pos.segment - leaf->base.segment;

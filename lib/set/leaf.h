@@ -47,6 +47,7 @@ typedef struct index_leaf {
         uint32_t wide_stores_left; /* until it tries narrow keys again */
     };
     uint64_t reach; /* how many offsets from the base are both narrow keys and in range; may be 0 */
+    bool in_order;  /* its places are, so the first is the lowest; the reach is then 0 */
     union {
         place_set taken;
         uint64_t taken_words[2];
@@ -150,6 +151,12 @@ static ALWAYS_INLINE void leaf_store(index_leaf *leaf, uint32_t place, lmk_pos p
 
 void lmki_leaf_set_high(index_leaf *leaf, lmk_pos high);
 
+/*
+ * For a leaf that has become the first. Cursors often leave in the order that they came, and then
+ * need no scan. The next store ends that: with no reach, it goes through lmki_leaf_store.
+ */
+void lmki_leaf_note_order(index_leaf *leaf);
+
 /* The leaf is not full. */
 static ALWAYS_INLINE void leaf_insert(index_leaf *leaf, lmk_cursor *cursor, lmk_pos pos)
 {
@@ -187,6 +194,8 @@ cursor_entry lmki_leaf_lowest(index_leaf *leaf, const leaf_scans *scans);
 /* Its position alone, which is quicker. */
 static ALWAYS_INLINE lmk_pos leaf_least(index_leaf *leaf, const leaf_scans *scans)
 {
+    if (leaf->in_order)
+        return leaf_position(leaf, first_place(leaf->taken));
     if (LIKELY(leaf_is_narrow(leaf)))
         return leaf_widen(leaf, scans->least_narrow(leaf_keys(leaf), leaf->node.capacity));
     return lmki_leaf_lowest(leaf, scans).pos;

@@ -74,6 +74,27 @@ TEST(compaction, the_name_table_shrinks)
     FINISH(set, &book, NULL);
 }
 
+TEST(index, a_first_leaf_in_order_notices_when_that_ends)
+{
+    for (int by_seek = 0; by_seek < 2; by_seek++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        const size_t count = (size_t)3 * LEAF_CAPACITY;
+        add_row(set, many, count, 0);
+        for (size_t i = 0; i <= LEAF_CAPACITY; i++) {
+            REQUIRE_OK(lmk_cursor_advance(many[i], at(count + i)));
+            CHECK_POS(slowest_of(set), at(i + 1));
+        }
+        CHECK(set->index.first->in_order);
+        if (by_seek)
+            REQUIRE_OK(lmk_cursor_seek(many[LEAF_CAPACITY + 3], at(5)));
+        else
+            REQUIRE_OK(lmk_cursor_advance(many[LEAF_CAPACITY + 1], at(LEAF_CAPACITY + 3)));
+        CHECK_POS(slowest_of(set), at(by_seek ? 5 : LEAF_CAPACITY + 2));
+        finish(set, &book, many, count);
+    }
+}
+
 TEST(index, it_stays_shallow_whatever_the_positions)
 {
     for (size_t shape = 0; shape < 5; shape++) {
