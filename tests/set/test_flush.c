@@ -62,6 +62,10 @@ TEST(flush, an_unchanged_answer_is_read_without_the_lock)
     probes_reset();
     CHECK_POS(slowest_of(set), at(6000));
     CHECK_EQUAL(probes_passed(PROBE_LOCK_TAKEN), 0);
+    REQUIRE_OK(lmk_cursor_advance(cursors[0], at(6001)));
+    for (int time = 0; time < 2; time++)
+        CHECK_POS(slowest_of(set), at(6001));
+    CHECK_EQUAL(probes_passed(PROBE_LOCK_TAKEN), 1);
     finish(set, &book, cursors, 5000);
 }
 
