@@ -20,8 +20,8 @@ typedef struct pos_latch {
 static inline lmk_pos latch_read(const pos_latch *latch)
 {
     for (;;) {
-        /* Pairs with the store of the version: its copy is whole. */
-        const uint64_t version = atomic_load_explicit(&latch->version, memory_order_acquire);
+        /* Pairs with the store of the version: its copy is whole, and it is the latest. */
+        const uint64_t version = atomic_load(&latch->version);
         lmk_pos pos;
         /* Pair with the stores to the copy: whoever sees a refill sees the switch before it. */
         pos.segment =
@@ -40,7 +40,7 @@ static inline void latch_write(pos_latch *latch, lmk_pos pos)
     atomic_store_explicit(&latch->copies[version & 1].segment, pos.segment, memory_order_release);
     PROBE(LATCH_HALF_WRITTEN);
     atomic_store_explicit(&latch->copies[version & 1].offset, pos.offset, memory_order_release);
-    atomic_store_explicit(&latch->version, version, memory_order_release);
+    atomic_store(&latch->version, version);
 }
 
 #endif

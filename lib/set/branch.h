@@ -48,7 +48,7 @@ static inline index_leaf *tree_find(const index_tree *tree, lmk_pos pos)
     index_node *node = tree->root;
     for (uint32_t height = node->height; height > 0; height--) {
         const index_branch *branch = (const index_branch *)node;
-        /* Two rounds of independent comparisons finish sooner than five dependent ones. */
+        /* Two rounds of independent comparisons finish sooner than four dependent ones. */
         uint32_t place =
             LOWS_PER_LINE * count_lows(branch->lows, LOWS_PER_LINE, BRANCH_CAPACITY, pos);
         place += count_lows(branch->lows + place, 1, LOWS_PER_LINE, pos);

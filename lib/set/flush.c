@@ -30,11 +30,14 @@ static void file_leavers(index_tree *index, cursor_entry *leavers, uint32_t coun
                             i > 0 && are_dense ? leavers[i - 1].cursor->leaf : NULL);
 }
 
-/* After the fence. A mark set while we cleared the one above it would stay hidden for good. */
+/*
+ * After the fence. A mark set while we cleared the one above it would stay hidden for good.
+ * Release is enough for marks that a flush sets again: its unlock or publication follows them.
+ */
 static ALWAYS_INLINE void expose_marks(const slot_group *group)
 {
     if (UNLIKELY(marks_any(group)))
-        marks_set_from(group);
+        marks_set_from(group, memory_order_release);
 }
 
 /* False if the cursor has left its leaf, for *pos. It can only have moved forward. */
@@ -147,7 +150,7 @@ static ALWAYS_INLINE void flush_one(lmk_set *set, lmk_cursor *cursor)
     PROBE(FLUSH_MARKS_CLEARED);
     marks_fence();
     if (UNLIKELY(atomic_load(&cursor->word) != word))
-        marks_set(mark_of(cursor));
+        marks_set(mark_of(cursor), memory_order_release);
     PROBE(FLUSH_CURSORS_READ);
     for (const slot_group *group = page; group; group = group->parent)
         expose_marks(group);

@@ -11,7 +11,7 @@
 bool lmki_index_insert(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
 void lmki_index_remove(index_tree *tree, lmk_cursor *cursor);
 
-/* Moves a cursor to a position outside its leaf's range. `near` is a leaf to try first, or NULL. */
+/* Moves a cursor, most likely to another leaf. `near` is a leaf to try first, or NULL. */
 void lmki_index_relocate(index_tree *tree, lmk_cursor *cursor, lmk_pos pos, index_leaf *near);
 
 static inline void index_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos)

@@ -4,7 +4,7 @@
  * A mark is a whole byte, so that setting one is a plain store and not a locked instruction.
  * Marking is idempotent, and a thread that stalls half-way hides nobody else's advance.
  *
- *     advance: commit the word, then set the marks from the bottom up
+ *     advance: commit the word, then find all its marks set, or set them from the bottom up
  *     flush:   clear the marks, fence, then read what lay under them
  *
  * Either the flush reads the new word, or a mark outlives the flush. docs/design.md has the proof.
@@ -20,12 +20,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "marks are read eight 
 #define MARKED UINT8_MAX
 
 #ifdef __x86_64__
-/*
- * x86 makes stores visible in order, and only lets a load pass one. No load follows the first store
- * in marks_set, so release is as good as seq_cst there, at a tenth of the cost.
- */
-#define MARK_STORE_ORDER memory_order_release
-
 /* Pairs with the commit of an advance. Compilers may emit mfence, which is slower. */
 static inline void marks_fence(void)
 {
@@ -60,7 +54,6 @@ static ALWAYS_INLINE bool marks_any(const slot_group *group)
                                       load_lanes(group, 2) | load_lanes(group, 3));
 }
 #else
-#define MARK_STORE_ORDER memory_order_seq_cst
 
 /* Pairs with the commit of an advance, and with its loads and stores of marks. */
 static inline void marks_fence(void)
@@ -105,28 +98,25 @@ static ALWAYS_INLINE cursor_mark mark_of(const lmk_cursor *cursor)
     return (cursor_mark){page, mark_at(page, cursor->place)};
 }
 
-/* Sets the group's own mark and all above it, untested: a test could pass the store before it. */
-static ALWAYS_INLINE void marks_set_from(const slot_group *group)
+/* The group's own mark and all above it. seq_cst pairs with marks_fence and the loads after it. */
+static ALWAYS_INLINE void marks_set_from(const slot_group *group, memory_order order)
 {
     do {
 #pragma GCC unroll 3
         for (uint32_t i = 0; i < PATH_LENGTH; i++) {
-            /* Pairs with marks_fence, and with the flush's loads after it. */
-            atomic_store_explicit(group->path[i], MARKED, MARK_STORE_ORDER);
+            atomic_store_explicit(group->path[i], MARKED, order);
             PROBE(MARK_SET);
         }
     } while (UNLIKELY(group = group->beyond));
 }
 
-static ALWAYS_INLINE void marks_set(cursor_mark mark)
+static ALWAYS_INLINE void marks_set(cursor_mark mark, memory_order order)
 {
-    /* Pairs as in marks_set_from. */
-    atomic_store_explicit(mark.byte, MARKED, MARK_STORE_ORDER);
+    atomic_store_explicit(mark.byte, MARKED, order);
     PROBE(MARK_SET);
-    marks_set_from(mark.page);
+    marks_set_from(mark.page, order);
 }
 
-/* If so, an advance writes nothing more, and threads do not fight over the upper lines. */
 static ALWAYS_INLINE bool marks_all_set(cursor_mark mark)
 {
     /* The seq_cst loads pair with marks_fence: a mark seen set is cleared after our commit. */

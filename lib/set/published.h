@@ -47,8 +47,8 @@ static ALWAYS_INLINE bool slowest_try_read(const published_slowest *slowest,
     /* Evened, so that an odd sequence fails the last test. */
     const unsigned int version = published_version(slowest) & ~1U;
     ck_pr_fence_load();
-    /* Pairs with mark_clear: a flush withdraws the answer before it clears a mark. */
-    if (atomic_load_explicit(&pending->all, memory_order_acquire))
+    /* As set_has_pending. It also pairs with mark_clear, which follows the withdrawal. */
+    if (atomic_load(&pending->all))
         return false;
     *status = atomic_load_explicit(&slowest->status, memory_order_acquire);
     pos->segment = atomic_load_explicit(&slowest->segment, memory_order_acquire);

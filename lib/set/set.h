@@ -23,7 +23,7 @@ struct lmk_set {
     alignas(CACHE_LINE) mark_word pending;
     _Atomic(lmk_cursor *) lone_mover; /* a guess that this is the only marked cursor, or NULL */
     published_slowest slowest;
-    _Atomic size_t size;  /* relaxed: it orders nothing */
+    _Atomic size_t size;  /* seq_cst; see change_size */
     _Atomic size_t pins;  /* one until it is destroyed, then one for each cursor still held */
     event_count progress; /* what waiters sleep on */
     _Atomic bool interrupted;
@@ -49,10 +49,10 @@ struct lmk_set {
 
 void lmki_flush(lmk_set *set);
 
-/* Relaxed: an advance that has returned happens before this load. */
+/* seq_cst, like the marks: it must not pass what the caller did before asking. */
 static inline bool set_has_pending(const lmk_set *set)
 {
-    return atomic_load_explicit(&set->pending.all, memory_order_relaxed) != 0;
+    return atomic_load(&set->pending.all) != 0;
 }
 
 /* Brings the index up to date with every advance that has returned. */

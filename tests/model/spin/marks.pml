@@ -43,12 +43,6 @@ inline marks_set(cursor)
     store(ROOT, 1);
     store(PAGE(cursor / 2), 1);
     store(LEAF(cursor), 1)
-#elif defined(FAULT_TEST_BETWEEN_STORES)
-    store(LEAF(cursor), 1);
-    if
-    :: load(PAGE(cursor / 2)) && load(ROOT)
-    :: else -> marks_set_from_page(cursor / 2)
-    fi
 #else
     store(LEAF(cursor), 1);
     marks_set_from_page(cursor / 2)
@@ -77,6 +71,12 @@ inline return_if_all_set(cursor)
 
 proctype advancer(byte me; byte cursor)
 {
+/* The early marks, or none; the CAS or a fence then empties the buffer. */
+    if
+    :: !load(LEAF(cursor)) -> marks_set(cursor)
+    :: skip
+    fi;
+    drained;
 #ifdef FAULT_TESTS_MARKS_BEFORE_THE_COMMIT
     if
     :: load(LEAF(cursor)) && load(PAGE(cursor / 2)) && load(ROOT) ->
@@ -92,14 +92,13 @@ proctype advancer(byte me; byte cursor)
         goto done
 #endif
     fi;
-    if
-    :: return_if_all_set(cursor)
-    :: skip /* the mark seemed clear before the commit */
-    fi;
+    return_if_all_set(cursor);
     marks_set(cursor);
+#ifndef FAULT_LATE_MARKS_STAY_BUFFERED
+    drained;
+#endif
 done:
-    /* Another thread can learn of the return only from a later store. */
-    atomic { drained -> returned = returned | 1 << cursor }
+    returned = returned | 1 << cursor
 }
 
 inline step_sequence()
