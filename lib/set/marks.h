@@ -20,6 +20,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "marks are read eight 
 #define MARKED UINT8_MAX
 
 #ifdef __x86_64__
+/* For marks set before a CAS, which here is a full fence and makes them as good as seq_cst. */
+#define EARLY_MARK_ORDER memory_order_relaxed
+
 /* Pairs with the commit of an advance. Compilers may emit mfence, which is slower. */
 static inline void marks_fence(void)
 {
@@ -54,6 +57,7 @@ static ALWAYS_INLINE bool marks_any(const slot_group *group)
                                       load_lanes(group, 2) | load_lanes(group, 3));
 }
 #else
+#define EARLY_MARK_ORDER memory_order_seq_cst
 
 /* Pairs with the commit of an advance, and with its loads and stores of marks. */
 static inline void marks_fence(void)

@@ -255,7 +255,12 @@ static void wake_advance_or_interrupt(void)
 }
 
 static const weakening wake_weakenings[] = {
-    {"watch does not release", {"cursor_commit"}, "", UPDATES, memory_order_acquire},
+    /* Either would do, since the target's version is seq_cst. */
+    {"neither target nor watch releases",
+     {"latch_write", "cursor_commit"},
+     "",
+     STORES | UPDATES,
+     memory_order_relaxed},
     {"interrupt does not release",
      {"lmk_set_interrupt", "ck_ec32_add_mp"},
      "",

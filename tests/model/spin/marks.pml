@@ -1,7 +1,7 @@
 /*
  * Advance against the flush and the optimistic read (marks.h, flush.c, published.h), with x86
  * store buffers. Any one of three cursors may be marked already. One thread advances, one asks, and
- * a third does either; once all is quiet, someone asks again.
+ * a third does either; then someone asks again.
  *
  *     ROOT -+- PAGE(0) -+- LEAF(0)
  *           |           +- LEAF(1)
@@ -39,13 +39,21 @@ inline marks_set_from_page(page)
 
 inline marks_set(cursor)
 {
-#if defined(FAULT_MARKS_TOP_DOWN)
-    store(ROOT, 1);
-    store(PAGE(cursor / 2), 1);
-    store(LEAF(cursor), 1)
-#else
     store(LEAF(cursor), 1);
     marks_set_from_page(cursor / 2)
+}
+
+/* An advance's: no load comes between them and a locked instruction, so no buffer shows. */
+inline marks_set_and_drain(cursor)
+{
+#ifdef FAULT_MARKS_TOP_DOWN
+    memory[ROOT] = 1;
+    memory[PAGE(cursor / 2)] = 1;
+    memory[LEAF(cursor)] = 1
+#else
+    memory[LEAF(cursor)] = 1;
+    memory[PAGE(cursor / 2)] = 1;
+    memory[ROOT] = 1
 #endif
 }
 
@@ -71,12 +79,16 @@ inline return_if_all_set(cursor)
 
 proctype advancer(byte me; byte cursor)
 {
-/* The early marks, or none; the CAS or a fence then empties the buffer. */
+#ifdef FAULT_STAYING_PUT_DOES_NOT_MARK
     if
-    :: !load(LEAF(cursor)) -> marks_set(cursor)
-    :: skip
+    :: moved & 1 << cursor -> goto done
+    :: else
     fi;
-    drained;
+#endif
+    if
+    :: !load(LEAF(cursor)) -> marks_set_and_drain(cursor) /* the early marks */
+    :: else
+    fi;
 #ifdef FAULT_TESTS_MARKS_BEFORE_THE_COMMIT
     if
     :: load(LEAF(cursor)) && load(PAGE(cursor / 2)) && load(ROOT) ->
@@ -87,15 +99,13 @@ proctype advancer(byte me; byte cursor)
 #endif
     if
     :: atomic { !(moved & 1 << cursor) -> moved = moved | 1 << cursor }
-    :: moved & 1 << cursor -> /* it stays put */
-#ifdef FAULT_STAYING_PUT_DOES_NOT_MARK
-        goto done
-#endif
+    :: moved & 1 << cursor /* it stays put */
     fi;
     return_if_all_set(cursor);
+#ifdef FAULT_LATE_MARKS_STAY_BUFFERED
     marks_set(cursor);
-#ifndef FAULT_LATE_MARKS_STAY_BUFFERED
-    drained;
+#else
+    marks_set_and_drain(cursor);
 #endif
 done:
     returned = returned | 1 << cursor
@@ -293,7 +303,7 @@ proctype querier(bool may_lock)
 
 init
 {
-    byte cursor;
+    byte cursor, may_lag;
     atomic {
         select(cursor : 0 .. 3);
         if
@@ -303,13 +313,13 @@ init
         run advancer(0, 0);
         run querier(true);
         if
-        :: select(cursor : 0 .. 2); run advancer(1, cursor)
+        :: select(cursor : 0 .. 2); run advancer(1, cursor); may_lag = cursor == 0
         :: run querier(true)
         :: run querier(false)
         fi;
         cursor = 0
     }
-    _nr_pr == THREADS + 1;
+    _nr_pr <= THREADS + 1 + may_lag; /* with two on one cursor, the first may still be stalled */
     if
     :: run querier(true)
     :: run querier(false)
