@@ -60,10 +60,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_input input = {data, size};
     const uint32_t count = 1 + input_choose(&input, KEYS_MAX);
-    const leaf_scans *const kinds[] = {&lmki_portable_scans, lmki_vector_scans()};
-    for (uint32_t i = 0; i < 2 && kinds[i]; i++) {
-        check_narrow(kinds[i], input, count);
-        check_wide(kinds[i], input, count);
+    for (const leaf_scans *scans = lmki_best_scans(); scans; scans = scans->next_best) {
+        check_narrow(scans, input, count);
+        check_wide(scans, input, count);
     }
     return 0;
 }

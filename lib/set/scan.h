@@ -16,6 +16,7 @@ enum {
 
 typedef struct leaf_scans {
     const char *name;
+    const struct leaf_scans *next_best; /* runs wherever these do; NULL after the portable ones */
     /* How many are at or below the bound, which is below NARROW_PADDING. */
     uint32_t (*count_narrow)(const int32_t *keys, uint32_t count, int32_t bound);
     uint32_t (*count_wide)(const uint64_t *segments, const uint64_t *offsets, uint32_t count,
@@ -28,7 +29,7 @@ typedef struct leaf_scans {
 
 extern const leaf_scans lmki_portable_scans;
 
-/* AVX2 or NEON, or NULL if this processor has neither. */
-const leaf_scans *lmki_vector_scans(void);
+/* The fastest that this processor can run. */
+const leaf_scans *lmki_best_scans(void);
 
 #endif

@@ -65,10 +65,10 @@ static uint32_t lowest_wide(const uint64_t *segments, const uint64_t *offsets, u
 }
 
 /* Every arm64 processor has NEON. */
-const leaf_scans *lmki_vector_scans(void)
+const leaf_scans *lmki_best_scans(void)
 {
-    static const leaf_scans scans = {"neon",       count_narrow,  count_wide,
-                                     least_narrow, lowest_narrow, lowest_wide};
+    static const leaf_scans scans = {"neon",       &lmki_portable_scans, count_narrow, count_wide,
+                                     least_narrow, lowest_narrow,        lowest_wide};
     return &scans;
 }
 #endif

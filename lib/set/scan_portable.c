@@ -54,12 +54,12 @@ static uint32_t lowest_wide(const uint64_t *segments, const uint64_t *offsets, u
     return place;
 }
 
-const leaf_scans lmki_portable_scans = {"portable",   count_narrow,  count_wide,
+const leaf_scans lmki_portable_scans = {"portable",   NULL,          count_narrow, count_wide,
                                         least_narrow, lowest_narrow, lowest_wide};
 
 #if !defined(__x86_64__) && !defined(__aarch64__)
-const leaf_scans *lmki_vector_scans(void)
+const leaf_scans *lmki_best_scans(void)
 {
-    return NULL;
+    return &lmki_portable_scans;
 }
 #endif

@@ -52,19 +52,24 @@ static void check_wide(const leaf_scans *scans, uint32_t count, uint64_t *random
 
 TEST(scans, portable_and_vector_agree_with_plain_loops)
 {
-    const leaf_scans *all[] = {&lmki_portable_scans, lmki_vector_scans()};
+    const leaf_scans *last = NULL;
     uint64_t random = 1;
-    for (size_t kind = 0; kind < 2 && all[kind]; kind++)
+    for (const leaf_scans *scans = lmki_best_scans(); scans; scans = scans->next_best) {
         for (uint32_t round = 0; round < 8 * MOST; round++) {
-            check_narrow(all[kind], 1 + round % MOST, &random);
-            check_wide(all[kind], 1 + round % MOST, &random);
+            check_narrow(scans, 1 + round % MOST, &random);
+            check_wide(scans, 1 + round % MOST, &random);
         }
+        last = scans;
+    }
+    CHECK(last == &lmki_portable_scans);
 }
 
 TEST(scans, a_set_uses_the_processors_vectors)
 {
 #if defined(__x86_64__)
-    const char *best = __builtin_cpu_supports("avx2") ? "avx2" : "portable";
+    const char *best = __builtin_cpu_supports("avx512vbmi2") ? "avx512"
+                       : __builtin_cpu_supports("avx2")      ? "avx2"
+                                                             : "portable";
 #elif defined(__aarch64__)
     const char *best = "neon";
 #else

@@ -7,6 +7,7 @@
 #include <immintrin.h>
 
 #define AVX2 __attribute__((target("avx2,popcnt")))
+#define AVX512 __attribute__((target("avx512f,avx512bw,popcnt")))
 
 enum {
     WIDE_LANES = 4,
@@ -44,6 +45,23 @@ static AVX2 uint32_t count_narrow(const int32_t *keys, uint32_t count, int32_t b
 {
     return LIKELY(count == WHOLE_LEAF) ? count_blocks(keys, WHOLE_LEAF, bound)
                                        : count_blocks(keys, count, bound);
+}
+
+/* The one scan that measures faster with 512 bits. */
+static AVX512 uint32_t count_narrow_512(const int32_t *keys, uint32_t count, int32_t bound)
+{
+    if (UNLIKELY(count != WHOLE_LEAF))
+        return count_narrow(keys, count, bound);
+    const __m512i most = _mm512_set1_epi32(bound);
+    uint32_t found = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < WHOLE_LEAF; i += NARROW_BLOCK) {
+        const __mmask32 hits =
+            _mm512_kunpackw(_mm512_cmpge_epi32_mask(most, _mm512_loadu_si512(keys + i)),
+                            _mm512_cmpge_epi32_mask(most, _mm512_loadu_si512(keys + i + 16)));
+        found += (uint32_t)__builtin_popcount(hits);
+    }
+    return found;
 }
 
 static inline AVX2 __m256i least_of_block(const int32_t *block)
@@ -134,11 +152,17 @@ static AVX2 uint32_t lowest_wide(const uint64_t *segments, const uint64_t *offse
     return place;
 }
 
-const leaf_scans *lmki_vector_scans(void)
+const leaf_scans *lmki_best_scans(void)
 {
-    static const leaf_scans scans = {"avx2",       count_narrow,  count_wide,
-                                     least_narrow, lowest_narrow, lowest_wide};
+    static const leaf_scans avx2 = {"avx2",       &lmki_portable_scans, count_narrow, count_wide,
+                                    least_narrow, lowest_narrow,        lowest_wide};
+    static const leaf_scans avx512 = {"avx512",     &avx2,         count_narrow_512, count_wide,
+                                      least_narrow, lowest_narrow, lowest_wide};
     __builtin_cpu_init(); /* in case a constructor calls us before the compiler's own has run */
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt") ? &scans : NULL;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("popcnt"))
+        return &lmki_portable_scans;
+    /* Asking for VBMI2 leaves out Skylake and Cascade Lake, which 512 bits would clock down. */
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2") ? &avx512
+                                                                                       : &avx2;
 }
 #endif
