@@ -1,8 +1,10 @@
 /* The checks in front of every log, and the one place that decides if a reader lost its place. */
+#include "backend/log.h"
+
 #include "backend/common.h"
 #include "base/sized.h"
 
-static bool is_log(const lmk_log *log)
+bool lmki_is_log(const lmk_log *log)
 {
     return log && sized_fits(log, sizeof *log) && log->read;
 }
@@ -37,7 +39,7 @@ lmk_status lmk_log_read(const lmk_log *log, lmk_pos from, size_t max_rows, lmk_b
     error_clear(error);
     if (batch)
         *batch = (lmk_batch){0};
-    if (!is_log(log) || !batch)
+    if (!lmki_is_log(log) || !batch)
         return FAIL(error, LMK_INVALID, "a read needs a log and a batch to fill");
     if (max_rows > LMK_ROWS_MAX)
         return refuse_rows(max_rows, error);
@@ -83,7 +85,7 @@ lmk_status lmk_log_prune(const lmk_log *log, lmk_pos before, int64_t min_age_ns,
     error_clear(error);
     if (pruned)
         *pruned = 0;
-    if (!is_log(log) || !log->prune)
+    if (!lmki_is_log(log) || !log->prune)
         return FAIL(error, LMK_INVALID, "this log cannot be pruned");
     if (min_age_ns < 0 || max_rows == 0)
         return FAIL(error, LMK_INVALID, "a prune needs an age of 0 or more, and some rows");

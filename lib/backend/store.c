@@ -4,7 +4,7 @@
 #include "backend/common.h"
 #include "base/sized.h"
 
-static bool is_store(const lmk_store *store)
+bool lmki_is_store(const lmk_store *store)
 {
     return store && sized_fits(store, sizeof *store) && store->get && store->commit;
 }
@@ -107,7 +107,7 @@ lmk_status lmk_store_get(const lmk_store *store, lmk_bytes key, lmk_record *reco
     error_clear(error);
     if (record)
         *record = (lmk_record){0};
-    if (!is_store(store) || !record)
+    if (!lmki_is_store(store) || !record)
         return FAIL(error, LMK_INVALID, "a get needs a store and a record to fill");
     lmk_status status = check_key(key, error);
     if (status == LMK_OK)
@@ -133,8 +133,8 @@ lmk_status lmk_store_commit(const lmk_store *store, const lmk_op *ops, size_t co
     error = error ? error : &unwanted;
     error_clear(error);
     lmk_commit_result found = {0};
-    lmk_status status = is_store(store) ? lmki_check_ops(ops, count, error)
-                                        : FAIL(error, LMK_INVALID, "a commit needs a store");
+    lmk_status status = lmki_is_store(store) ? lmki_check_ops(ops, count, error)
+                                             : FAIL(error, LMK_INVALID, "a commit needs a store");
     if (status == LMK_OK)
         status = store->commit(store->context, ops, count, &found, error);
     if (result)

@@ -5,6 +5,7 @@
  */
 #include "listener/session.h"
 
+#include "backend/store.h"
 #include "base/allocator.h"
 #include "base/sized.h"
 
@@ -109,7 +110,7 @@ lmk_status lmk_session_create(const lmk_store *store, const lmk_session_options 
                               lmk_session **session)
 {
     lmk_session_options ours = {0};
-    if (!store || !sized_fits(store, sizeof *store) || !store->get || !store->commit || !session ||
+    if (!lmki_is_store(store) || !session ||
         (options && !sized_read(&ours, sizeof ours, options, sizeof ours)))
         return LMK_INVALID;
     const int64_t timeout = ours.timeout_ns ? ours.timeout_ns : DEFAULT_TIMEOUT;

@@ -6,6 +6,7 @@
 #include <lowmark/poller.h>
 
 #include "backend/common.h"
+#include "backend/log.h"
 #include "base/allocator.h"
 #include "base/position.h"
 #include "base/sized.h"
@@ -195,7 +196,7 @@ lmk_status lmk_poller_create(const lmk_log *log, const lmk_poller_options *optio
                              lmk_poller **poller, lmk_error *error)
 {
     error_clear(error);
-    if (!log || !sized_fits(log, sizeof *log) || !log->read || !poller)
+    if (!lmki_is_log(log) || !poller)
         return FAIL(error, LMK_INVALID, "a poller needs a log and a handle to fill");
     lmk_poller_options ours = {0};
     lmk_status status = read_options(log, options, &ours, error);
