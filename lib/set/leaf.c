@@ -88,9 +88,9 @@ static void set_in_order(index_leaf *leaf, bool in_order)
 
 void lmki_leaf_note_order(index_leaf *leaf)
 {
-    /* Empty places hold the highest key, so one between two cursors also counts as disorder. */
     if (!leaf_is_narrow(leaf))
         return;
+    /* Empty places hold the highest key, so one between two cursors also counts as disorder. */
     const int32_t *keys = leaf_keys(leaf);
     for (uint32_t place = first_place(leaf->taken) + 1; place < leaf->node.capacity; place++)
         if (keys[place] < keys[place - 1])

@@ -102,9 +102,15 @@ TEST(flush, optimistic_readers_carry_on_while_the_lock_is_held)
     FINISH(held.set, &book, a);
 }
 
-static void advance_to_9(void *cursor)
+typedef struct move {
+    lmk_cursor *cursor;
+    lmk_pos to;
+} move;
+
+static void make_move(void *argument)
 {
-    lmk_cursor_advance(cursor, at(9));
+    const move *planned = argument;
+    lmk_cursor_advance(planned->cursor, planned->to);
 }
 
 TEST(flush, staying_put_marks_for_a_mover_that_has_stalled)
@@ -113,7 +119,8 @@ TEST(flush, staying_put_marks_for_a_mover_that_has_stalled)
     lmk_set *set = new_set(&book);
     lmk_cursor *a = add_at(set, "a", at(1));
     actor mover;
-    REQUIRE(actor_start(&mover, advance_to_9, a, PROBE_ADVANCE_BEFORE_COMMIT, 0));
+    move step = {a, at(9)};
+    REQUIRE(actor_start(&mover, make_move, &step, PROBE_ADVANCE_BEFORE_COMMIT, 0));
     CHECK_POS(slowest_of(set), at(1));
     CHECK(actor_continue(&mover, PROBE_ADVANCE_COMMITTED, 0));
     CHECK_STATUS(lmk_cursor_advance(a, at(9)), LMK_OK);
@@ -122,24 +129,15 @@ TEST(flush, staying_put_marks_for_a_mover_that_has_stalled)
     FINISH(set, &book, a);
 }
 
-static void advance_to_segment_2(void *cursor)
-{
-    lmk_cursor_advance(cursor, (lmk_pos){2, 20});
-}
-
-static void advance_to_segment_3(void *cursor)
-{
-    lmk_cursor_advance(cursor, (lmk_pos){3, 30});
-}
-
 TEST(cursor, rebasers_take_turns_at_the_spare_base)
 {
     ledger book = {0};
     lmk_set *set = new_set(&book);
     lmk_cursor *a = add_at(set, "a", at(1));
     actor first, second;
-    REQUIRE(actor_start(&first, advance_to_segment_2, a, PROBE_REBASE_HALF_FILLED, 0));
-    CHECK(actor_start(&second, advance_to_segment_3, a, PROBE_REBASE_BLOCKED, 0));
+    move near = {a, {2, 20}}, far = {a, {3, 30}};
+    REQUIRE(actor_start(&first, make_move, &near, PROBE_REBASE_HALF_FILLED, 0));
+    CHECK(actor_start(&second, make_move, &far, PROBE_REBASE_BLOCKED, 0));
     actor_join(&first);
     actor_join(&second);
     CHECK_POS(position_of(a), ((lmk_pos){3, 30}));
