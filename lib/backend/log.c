@@ -6,7 +6,7 @@
 
 bool lmki_is_log(const lmk_log *log)
 {
-    return log && sized_fits(log, sizeof *log) && log->read;
+    return log && sized_fits(log, SIZE_THROUGH(lmk_log, prune)) && log->read;
 }
 
 static lmk_status refuse_rows(size_t max_rows, lmk_error *error)

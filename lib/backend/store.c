@@ -6,7 +6,8 @@
 
 bool lmki_is_store(const lmk_store *store)
 {
-    return store && sized_fits(store, sizeof *store) && store->get && store->commit;
+    return store && sized_fits(store, SIZE_THROUGH(lmk_store, commit)) && store->get &&
+           store->commit;
 }
 
 static lmk_status check_bytes(lmk_bytes bytes, size_t limit, const char *what, lmk_error *error)

@@ -11,6 +11,9 @@ enum {
     SIZED_STRUCT_MAX = 4096
 };
 
+/* A struct's size when this was its last field. Unlike sizeof, it stays as fields are added. */
+#define SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type *)NULL)->field))
+
 static inline bool sized_fits(const void *theirs, size_t first_layout)
 {
     const size_t size = *(const size_t *)theirs;

@@ -401,7 +401,8 @@ lmk_status lmk_lease_open(lmk_session *session, lmk_bytes key, const lmk_lease_o
 {
     lmk_lease_options ours = {0};
     if (!session || session->closing || !lease || !key.data || !key.length ||
-        (options && !sized_read(&ours, sizeof ours, options, sizeof ours)) ||
+        (options &&
+         !sized_read(&ours, sizeof ours, options, SIZE_THROUGH(lmk_lease_options, is_wanted))) ||
         (ours.value.length && !ours.value.data))
         return LMK_INVALID;
     if (key.length > LMK_KEY_MAX || ours.value.length > LMK_VALUE_MAX - LMK_LEASE_ID_BYTES)

@@ -37,7 +37,8 @@ lmk_status lmki_listener_add(lmk_set *set, lmk_pos at, const struct driver *driv
                              const lmk_listener_options *options, lmk_listener **added)
 {
     lmk_listener_options ours;
-    if (!options || !added || !sized_read(&ours, sizeof ours, options, sizeof ours) ||
+    if (!options || !added ||
+        !sized_read(&ours, sizeof ours, options, SIZE_THROUGH(lmk_listener_options, release)) ||
         !ours.apply || !ours.reset)
         return LMK_INVALID;
     lmk_listener *listener = lmki_allocate(sizeof *listener, alignof(lmk_listener));

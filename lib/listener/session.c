@@ -111,7 +111,8 @@ lmk_status lmk_session_create(const lmk_store *store, const lmk_session_options 
 {
     lmk_session_options ours = {0};
     if (!lmki_is_store(store) || !session ||
-        (options && !sized_read(&ours, sizeof ours, options, sizeof ours)))
+        (options &&
+         !sized_read(&ours, sizeof ours, options, SIZE_THROUGH(lmk_session_options, wake))))
         return LMK_INVALID;
     const int64_t timeout = ours.timeout_ns ? ours.timeout_ns : DEFAULT_TIMEOUT;
     if (timeout < MILLISECOND)

@@ -79,7 +79,8 @@ lmk_status lmk_delete_if(const lmk_store *store, lmk_bytes key, const lmk_delete
     version = version ? version : &unwanted;
     *version = LMK_ABSENT;
     lmk_delete_options known;
-    if (!options || !sized_read(&known, sizeof known, options, sizeof known))
+    if (!options ||
+        !sized_read(&known, sizeof known, options, SIZE_THROUGH(lmk_delete_options, report)))
         return FAIL(error, LMK_INVALID, "delete_if needs options with their size");
     if ((!known.match && known.version == LMK_ABSENT) || known.version == LMK_ANY_VERSION)
         return FAIL(error, LMK_INVALID, "delete_if needs a match or a version");

@@ -172,7 +172,7 @@ static lmk_status undo_and_restore(struct run *run, bool may_have_acted, lmk_err
 static lmk_status read_options(struct run *run, const lmk_transaction *theirs, lmk_error *error)
 {
     lmk_transaction *ours = &run->transaction;
-    if (!theirs || !sized_read(ours, sizeof *ours, theirs, sizeof *ours))
+    if (!theirs || !sized_read(ours, sizeof *ours, theirs, SIZE_THROUGH(lmk_transaction, payload)))
         return FAIL(error, LMK_INVALID, "a transaction is needed, with its size");
     return check_fenced(ours->fence, run->key, !ours->unlogged, ours->payload, error);
 }

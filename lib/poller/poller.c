@@ -172,7 +172,7 @@ static int64_t work(struct driver *driver, int64_t now, bool woken)
 static lmk_status read_options(const lmk_log *log, const lmk_poller_options *theirs,
                                lmk_poller_options *ours, lmk_error *error)
 {
-    if (theirs && !sized_read(ours, sizeof *ours, theirs, sizeof *ours))
+    if (theirs && !sized_read(ours, sizeof *ours, theirs, SIZE_THROUGH(lmk_poller_options, wake)))
         return FAIL(error, LMK_INVALID, "the options' size is wrong");
     if (ours->interval_ns < 0 || ours->retention_ns < 0 || ours->prune_interval_ns < 0)
         return FAIL(error, LMK_INVALID, "a time is negative");
@@ -295,7 +295,7 @@ void lmk_poller_wake(lmk_poller *poller)
 
 lmk_status lmk_poller_get_stats(lmk_poller *poller, lmk_poller_stats *stats)
 {
-    if (!poller || !stats || !sized_fits(stats, sizeof *stats))
+    if (!poller || !stats || !sized_fits(stats, SIZE_THROUGH(lmk_poller_stats, caught_up_at)))
         return LMK_INVALID;
     pthread_mutex_lock(&poller->driver.lock);
     sized_write(stats, &poller->stats, sizeof poller->stats);

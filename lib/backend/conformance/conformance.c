@@ -20,7 +20,9 @@ lmk_status lmk_check_conformance(const lmk_conformance_options *options, lmk_err
 {
     lmk_conformance_options known;
     error_clear(error);
-    if (!options || !sized_read(&known, sizeof known, options, sizeof known) || !known.store)
+    if (!options ||
+        !sized_read(&known, sizeof known, options, SIZE_THROUGH(lmk_conformance_options, report)) ||
+        !known.store)
         return FAIL(error, LMK_INVALID, "the checks need options with their size, and a store");
     const struct check *const groups[] = {lmki_store_checks, known.log ? lmki_log_checks : NULL,
                                           known.log && known.log->prune ? lmki_prune_checks : NULL,

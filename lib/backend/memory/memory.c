@@ -323,7 +323,8 @@ static lmk_status memory_commit(void *context, const lmk_op *ops, size_t count,
 lmk_status lmk_memory_open(const lmk_memory_options *options, lmk_memory **memory)
 {
     lmk_memory_options known = {0};
-    if (!memory || (options && !sized_read(&known, sizeof known, options, sizeof known)))
+    if (!memory || (options && !sized_read(&known, sizeof known, options,
+                                           SIZE_THROUGH(lmk_memory_options, now))))
         return LMK_INVALID;
     lmk_memory *made = malloc(sizeof *made);
     if (!made)

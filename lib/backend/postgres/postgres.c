@@ -449,7 +449,8 @@ lmk_status lmk_postgres_open(const lmk_postgres_options *options, lmk_postgres *
 {
     lmk_postgres_options known;
     error_clear(error);
-    if (!options || !postgres || !sized_read(&known, sizeof known, options, sizeof known))
+    if (!options || !postgres ||
+        !sized_read(&known, sizeof known, options, SIZE_THROUGH(lmk_postgres_options, timeout_ns)))
         return FAIL(error, LMK_INVALID, "open needs options with their size, and a handle to fill");
     if (!known.conninfo == !known.connection || known.timeout_ns < 0)
         return FAIL(error, LMK_INVALID, "give a conninfo or a connection, and no negative timeout");

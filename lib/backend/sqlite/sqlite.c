@@ -420,7 +420,8 @@ lmk_status lmk_sqlite_open(const lmk_sqlite_options *options, lmk_sqlite **sqlit
 {
     lmk_sqlite_options known;
     error_clear(error);
-    if (!options || !sqlite || !sized_read(&known, sizeof known, options, sizeof known))
+    if (!options || !sqlite ||
+        !sized_read(&known, sizeof known, options, SIZE_THROUGH(lmk_sqlite_options, timeout_ns)))
         return FAIL(error, LMK_INVALID, "open needs options with their size, and a handle to fill");
     if (!known.path == !known.connection || (known.path && !*known.path) || known.timeout_ns < 0)
         return FAIL(error, LMK_INVALID, "give a path or a connection, and no negative timeout");
