@@ -1,77 +1,16 @@
-/* What the back ends and the layers over them share. All inline: the SQL libraries stand alone. */
+/* What the back ends share. All inline: the SQL libraries stand alone. */
 #ifndef LOWMARK_BACKEND_COMMON_H
 #define LOWMARK_BACKEND_COMMON_H
 
-#include <lowmark/log.h>
-#include <lowmark/store.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include "base/clock.h"
+#include "base/error.h"
+#include "store/bytes.h"
+#include "store/ops.h"
+
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 /* The expiry time of a record that has none. */
 #define NEVER_EXPIRES INT64_MAX
-
-static inline void error_clear(lmk_error *error)
-{
-    if (error)
-        error->message[0] = '\0';
-}
-
-__attribute__((format(printf, 2, 3))) static inline void error_format(lmk_error *error,
-                                                                      const char *format, ...)
-{
-    if (!error)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
-}
-
-/* Sets the message and gives the status, so that a failure is one return statement. */
-#define FAIL(error, status, ...) (error_format((error), __VA_ARGS__), (lmk_status)(status))
-
-static inline lmk_status error_no_memory(lmk_error *error)
-{
-    return FAIL(error, LMK_NO_MEMORY, "out of memory");
-}
-
-static inline int64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-/* Shorter first: any total order will do, and this one rarely reads the bytes. */
-static inline int bytes_compare(lmk_bytes a, lmk_bytes b)
-{
-    if (a.length != b.length)
-        return a.length < b.length ? -1 : 1;
-    return a.length ? memcmp(a.data, b.data, a.length) : 0;
-}
-
-/* Copies bytes to *space, which it moves past them, and gives the copy. */
-static inline lmk_bytes bytes_append(unsigned char **space, lmk_bytes bytes)
-{
-    const lmk_bytes copy = {*space, bytes.length};
-    if (bytes.length)
-        memcpy(*space, bytes.data, bytes.length);
-    *space += bytes.length;
-    return copy;
-}
-
-static inline bool op_draws_version(const lmk_op *op)
-{
-    return op->kind == LMK_OP_PUT || op->kind == LMK_OP_DELETE;
-}
-
-static inline lmk_row_kind op_row_kind(const lmk_op *op)
-{
-    return op->kind == LMK_OP_PUT ? LMK_ROW_PUT : LMK_ROW_DELETE;
-}
 
 static inline int64_t op_expiry(const lmk_op *op, int64_t now)
 {

@@ -1,6 +1,8 @@
 #include "optimistic/envelope.h"
 
-#include "backend/common.h"
+#include "base/error.h"
+#include "store/bytes.h"
+#include <stdlib.h>
 
 static const char MAGIC[3] = {'L', 'M', 'K'};
 

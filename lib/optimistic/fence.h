@@ -2,8 +2,9 @@
 #ifndef LOWMARK_OPTIMISTIC_FENCE_H
 #define LOWMARK_OPTIMISTIC_FENCE_H
 
-#include "backend/common.h"
-#include "backend/store.h"
+#include "base/error.h"
+#include "store/bytes.h"
+#include "store/store.h"
 
 /* Refuses at the start of a call what its last commit would refuse. */
 static inline lmk_status check_fenced(const lmk_op *fence, lmk_bytes key, bool logged,

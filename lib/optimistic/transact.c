@@ -8,6 +8,7 @@
 #include "optimistic/fence.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/random.h>
 
 enum {

@@ -5,12 +5,12 @@
  */
 #include <lowmark/poller.h>
 
-#include "backend/common.h"
-#include "backend/log.h"
 #include "base/allocator.h"
+#include "base/error.h"
 #include "base/position.h"
 #include "base/sized.h"
-#include "listener/listener.h"
+#include "poller/listener.h"
+#include "store/log.h"
 
 #include <stdalign.h>
 

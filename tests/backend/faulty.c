@@ -1,6 +1,8 @@
 #include "backend/faulty.h"
 
-#include "backend/common.h"
+#include "base/error.h"
+#include "store/bytes.h"
+#include <stdlib.h>
 
 static enum fault next_fault(struct faulty *faulty)
 {

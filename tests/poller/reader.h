@@ -2,8 +2,8 @@
 #ifndef LOWMARK_TESTS_READER_H
 #define LOWMARK_TESTS_READER_H
 
-#include "listener/trace.h"
-#include "listener/world.h"
+#include "poller/trace.h"
+#include "poller/world.h"
 
 #include <lowmark/poller.h>
 

@@ -1,6 +1,6 @@
 #include "poller/simulation.h"
 
-#include "listener/world.h"
+#include "poller/world.h"
 
 #include <lowmark/lease.h>
 #include <lowmark/poller.h>

@@ -1,5 +1,5 @@
 /* A poller that runs on a thread of its own. No timer falls due, so only a wake can move it. */
-#include "listener/world.h"
+#include "poller/world.h"
 #include "support/harness.h"
 
 #include <lowmark/poller.h>

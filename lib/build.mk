@@ -1,0 +1,38 @@
+# The core library, static and shared.
+CORE_SOURCES := $(filter-out lib/backend/sqlite/% lib/backend/postgres/%, \
+    $(sort $(wildcard lib/*/*.c lib/*/*/*.c)))
+CORE_OBJECTS := $(call objects_of,$(CORE_SOURCES))
+CORE_STATIC := $(BUILD)/liblowmark.a
+CORE_SHARED := $(BUILD)/liblowmark.so.$(VERSION)
+
+# Only -I: ck.pc also defines the architecture that it was built on.
+CK_CFLAGS := $(shell $(PKG_CONFIG) --cflags-only-I ck 2>/dev/null)
+CK_LIBS := $(or $(shell $(PKG_CONFIG) --libs ck 2>/dev/null),-lck)
+CORE_LIBS := $(CK_LIBS)
+BASE_CPPFLAGS += $(CK_CFLAGS)
+
+$(BUILD)/lib/%.o: LOCAL_FLAGS += -Ilib -fPIC -fvisibility=hidden -fno-semantic-interposition
+# gcc 12 packs a position's halves into a vector and unpacks them again, on the set's longest paths.
+$(BUILD)/lib/set/%.o: LOCAL_FLAGS += -fno-tree-slp-vectorize
+
+.PHONY: all
+all: $(CORE_STATIC) $(CORE_SHARED) ## Build the libraries (installs no packages)
+
+$(CORE_STATIC) $(CORE_SHARED): $(CORE_OBJECTS)
+$(CORE_SHARED): SHARED_LIBS = $(CORE_LIBS)
+
+$(BUILD)/%.a:
+	$(call say,AR) rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.so.$(VERSION): lib/packaging/abi/%.map
+	$(call say,LD) $(LINK) -shared -Wl,-z,defs -Wl,-soname,$*.so.$(VERSION_MAJOR) \
+	    -Wl,--version-script,$< $(filter %.o,$^) $(SHARED_LIBS) -o $@
+
+# The other variants are built by targets that install what they need.
+ifeq ($(VARIANT),release)
+$(CORE_OBJECTS): | $(BUILD)/found-ck
+endif
+
+$(BUILD)/found-ck:
+	@mkdir -p $(@D)
+	@lib/packaging/find-ck $@ $(COMPILE) $(LDFLAGS) -x c - $(CK_LIBS)

@@ -1,0 +1,33 @@
+# The tests of the back ends, and of the layers that run on every back end.
+
+# These run on whichever back ends their program links; see tests/backend/fixture.h.
+EVERY_BACKEND_TEST_SOURCES += $(wildcard tests/backend/*.c tests/optimistic/*.c)
+# For tests/backend/scarce.c.
+WRAP_ALLOCATION := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+
+TEST_SOURCES += $(EVERY_BACKEND_TEST_SOURCES) \
+    $(wildcard tests/backend/memory/*.c tests/backend/sqlite/*.c)
+TEST_ARCHIVES += $(SQLITE_STATIC)
+TEST_LIBS += $(SQLITE_LIBS) $(WRAP_ALLOCATION)
+TEST_PACKAGES += $(SQLITE_PACKAGES)
+$(BUILD)/tests/backend/sqlite/%.o: LOCAL_FLAGS += $(SQLITE_CFLAGS)
+
+# Other files add to POSTGRES_TEST_SOURCES.
+POSTGRES_TEST_SOURCES += $(EVERY_BACKEND_TEST_SOURCES) $(wildcard tests/backend/postgres/*.c)
+POSTGRES_TEST_RUNNER := $(BUILD)/tests/run-postgres
+$(BUILD)/tests/backend/postgres/%.o: LOCAL_FLAGS += $(POSTGRES_CFLAGS)
+
+$(POSTGRES_TEST_RUNNER): $$(call objects_of,tests/support/harness.c $$(POSTGRES_TEST_SOURCES)) \
+    $(POSTGRES_STATIC) $(CORE_STATIC)
+	$(call say,LD) $(LINK) $^ $(POSTGRES_LIBS) $(WRAP_ALLOCATION) $(CORE_LIBS) -lcunit \
+	    -Wl,--wrap=PQgetResult $(JEMALLOC) -o $@
+
+.PHONY: test-postgres run-postgres-tests
+test-postgres: ## Run the PostgreSQL tests on a private server; ONLY=prefix picks some
+	@$(NEED) $(TEST_PACKAGES) $(POSTGRES_PACKAGES) $(POSTGRES_SERVER_PACKAGES)
+	@+$(SUBMAKE) VARIANT=check run-postgres-tests
+
+run-postgres-tests: $(POSTGRES_TEST_RUNNER)
+	@$(WITH_POSTGRES) $(RUN_$(VARIANT)) $(POSTGRES_TEST_RUNNER) $(ONLY)
+
+FUZZ_SOURCES_optimistic := tests/optimistic/simulation.c tests/backend/faulty.c
