@@ -18,6 +18,7 @@
 #include <lowmark/position.h>
 #include <lowmark/session.h>
 #include <lowmark/set.h>
+#include <lowmark/shm.h>
 #include <lowmark/status.h>
 #include <lowmark/store.h>
 #include <lowmark/version.h>

@@ -1,0 +1,126 @@
+/*
+ * Readers in other processes: a flat table in a local file that each of them maps.
+ *
+ * A reader at P still needs P and all that follows. It is tracked, untracked or evicted, as a
+ * cursor is in <lowmark/set.h>, and only a tracked one holds data back.
+ *
+ * Floor: the floor never falls, outlives every process, and no tracked reader is ever below it.
+ *
+ * Processes: one that is paused, or killed at any instruction, blocks no call of another. A paused
+ * one may hold the floor; a dead one does not, whatever became of its process id. A process may
+ * open a table more than once. A forked child may only close an inherited handle, which ends no
+ * reader; until it does, or execs, its parent may count as living.
+ *
+ * Threads: calls on a table may come from any thread, and may overlap all but lmk_shm_close. A
+ * reader is used by one thread at a time.
+ *
+ * The file: whoever can write it is trusted. It must not be on a network file system, and must not
+ * be shortened, removed or replaced while in use. It is not synced: remove it after the machine
+ * crashes.
+ *
+ * Failure: a call that fails has changed nothing. A NULL that is not allowed gives LMK_INVALID; a
+ * call that returns no status does nothing and returns 0 or {0, 0}.
+ */
+#ifndef LOWMARK_SHM_H
+#define LOWMARK_SHM_H
+
+#include <lowmark/position.h>
+#include <lowmark/status.h>
+#include <stddef.h>
+#include <stdint.h>
+
+LMK_BEGIN_DECLS
+
+/* The most readers that a table can have room for. */
+#define LMK_SHM_READERS_MAX 65536
+
+/* The longest name of a reader, in bytes without the NUL. */
+#define LMK_SHM_NAME_MAX 63
+
+/* One process's handle on a table. */
+typedef struct lmk_shm lmk_shm;
+
+/* One reader, which belongs to the handle that it joined through. */
+typedef struct lmk_shm_reader lmk_shm_reader;
+
+/*
+ * Opens the table, or creates it with room for `readers` (0: 1,024), a floor of {0, 0} and mode
+ * 0666 less the umask. An existing table keeps its size. Processes may race to create it.
+ *
+ * LMK_FORMAT for any other file, even an empty one, which is left untouched; LMK_LIMIT past
+ * LMK_SHM_READERS_MAX; LMK_UNAVAILABLE if the system refuses, as for a directory, a full disk or a
+ * lack of permission; LMK_NO_MEMORY. error (may be NULL) names the cause.
+ */
+LMK_API lmk_status lmk_shm_open(const char *path, size_t readers, lmk_shm **table,
+                                lmk_error *error);
+
+/*
+ * Closes the handle, and ends and frees the readers that joined through it. No call on the handle
+ * or on those readers may overlap this one. The file stays.
+ */
+LMK_API void lmk_shm_close(lmk_shm *table);
+
+/*
+ * Adds a reader. The name (may be NULL) is a label, and need not be unique. at NULL: untracked.
+ *
+ * LMK_LIMIT past LMK_SHM_NAME_MAX, or if every place has a living reader; LMK_BELOW_FLOOR as in
+ * lmk_shm_seek; LMK_NO_MEMORY.
+ */
+LMK_API lmk_status lmk_shm_join(lmk_shm *table, const char *name, const lmk_pos *at,
+                                lmk_shm_reader **reader);
+
+/* Ends a reader, in any state, and frees it. */
+LMK_API void lmk_shm_leave(lmk_shm_reader *reader);
+
+/*
+ * Moves a tracked reader forward, with no lock and no system call. Staying put is LMK_OK, which
+ * shows that the reader has not been evicted. LMK_EVICTED, LMK_UNTRACKED or LMK_BACKWARD otherwise.
+ */
+LMK_API lmk_status lmk_shm_advance(lmk_shm_reader *reader, lmk_pos to);
+
+/*
+ * Moves in any direction, and tracks an untracked reader, with no lock and no system call.
+ * LMK_EVICTED; LMK_BELOW_FLOOR only if the floor has passed the position: an unfinished
+ * lmk_shm_raise_floor gives way.
+ */
+LMK_API lmk_status lmk_shm_seek(lmk_shm_reader *reader, lmk_pos to);
+
+/*
+ * Keeps the reader's place but stops it holding data back, with no lock and no system call. LMK_OK
+ * if untracked already. An evicted reader stays evicted, and gives LMK_EVICTED.
+ */
+LMK_API lmk_status lmk_shm_untrack(lmk_shm_reader *reader);
+
+/* The floor: all before it may be deleted. */
+LMK_API lmk_pos lmk_shm_floor(const lmk_shm *table);
+
+/*
+ * Raises the floor to min(limit, slowest living reader) and returns the floor; all before it may be
+ * deleted. It clears any dead reader that is in the way. With no tracked reader the floor becomes
+ * limit, for good: never pass more than the log's end. While another living thread or process is
+ * raising the floor, this may return it as it is.
+ */
+LMK_API lmk_pos lmk_shm_raise_floor(lmk_shm *table, lmk_pos limit);
+
+/*
+ * Evicts the living, tracked readers before pos, and returns how many. Atomic against advance and
+ * seek, reader by reader. It does not raise the floor. An evicted reader must leave and join again.
+ */
+LMK_API size_t lmk_shm_evict_before(lmk_shm *table, lmk_pos pos);
+
+/* A reader, as lmk_shm_list saw it. */
+typedef struct lmk_shm_info {
+    char name[LMK_SHM_NAME_MAX + 1]; /* empty if it has none */
+    int64_t process;                 /* its process id, in its own PID namespace */
+    lmk_pos pos;
+} lmk_shm_info;
+
+/*
+ * Fills `found` with up to max living, tracked readers, slowest first, and returns how many. For
+ * monitoring: each reader is seen at its own moment of the call, perhaps during a seek that is then
+ * refused.
+ */
+LMK_API size_t lmk_shm_list(lmk_shm *table, lmk_shm_info *found, size_t max);
+
+LMK_END_DECLS
+#endif
