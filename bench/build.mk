@@ -7,7 +7,7 @@
 #   BENCH_WRAPPER_NAME   a command to run the program under, such as one that starts a server
 BENCH_PACKAGES += $(BUILD_PACKAGES) g++ libbenchmark-dev libboost-dev libjemalloc-dev
 BENCH_SOURCES_set := $(wildcard bench/baselines/*.c bench/baselines/*.cpp)
-BENCH_ALL = set $(BENCH_PROGRAMS)
+BENCH_ALL = $(or $(PROGRAMS),set $(BENCH_PROGRAMS))
 BENCH_BIN := $(BUILD)/bench/bin
 BENCH_OUT := .build/results
 BENCH_REPORT := $(BUILD)/bench/report/report
@@ -31,14 +31,48 @@ bench_objects = $(call objects_of,$(wildcard bench/$(1)/*.c bench/harness/*.c be
 
 $(BENCH_BIN)/%: $$(call bench_objects,$$*) $$(BENCH_ARCHIVES_$$*) $(CORE_STATIC)
 	@mkdir -p $(@D)
-	$(call say,LD) $(LINK) $^ $(BENCH_LIBS_$*) $(CORE_LIBS) $(JEMALLOC) -lbenchmark -lstdc++ -lm \
+	$(call say,LD) $(LINK) $(filter %.o %.a,$^) $(BENCH_LIBS_$*) $(CORE_LIBS) $(JEMALLOC) -lbenchmark -lstdc++ -lm \
 	    -o $@
+
+# Another build of lowmark joins the run as one object: bench/set/lowmark.c linked with that
+# library, with every symbol made local but the contender, which is renamed to $(1).
+link_other_build = $(call say,LD) $(LD) -r $^ -o $@ && \
+    objcopy --redefine-sym lowmark_contender=$(1) --keep-global-symbol $(1) $@
+
+ifneq ($(AGAINST),)
+AGAINST_COMMIT := $(or $(shell git rev-parse --verify --quiet --short=12 '$(AGAINST)^{commit}'), \
+    $(error AGAINST=$(AGAINST) is not a commit))
+endif
+BENCH_ARCHIVES_set = $(BUILD)/bench/unsorted.o $(AGAINST_COMMIT:%=$(BUILD)/bench/earlier-%.o)
+FLAGS_unsorted := -DLMK_WITHOUT_BULK_SORT
+
+$(BUILD)/bench/unsorted.o: $(BUILD)/bench/set/lowmark.o .build/unsorted/liblowmark.a
+	$(call link_other_build,unsorted_contender)
+
+$(BUILD)/bench/earlier-%.o: $(BUILD)/bench/set/lowmark.o .build/against/%/$(BUILD)/liblowmark.a
+	$(call link_other_build,earlier_contender)
+
+ifneq ($(VARIANT),unsorted)
+.build/unsorted/liblowmark.a: $(CORE_STATIC)
+	@+$(MAKE) VARIANT=unsorted $@
+endif
+
+# The earlier library is built by its own Makefile, with this run's compiler and flags.
+.build/against/%/$(BUILD)/liblowmark.a:
+	@mkdir -p .build/against/$* && git archive $* | tar -x -C .build/against/$*
+	@+$(MAKE) -C .build/against/$* AGAINST= $(BUILD)/liblowmark.a
+
+# Relinks the program when AGAINST changes.
+$(BENCH_BIN)/set: $(BUILD)/bench/against-$(AGAINST_COMMIT)
+$(BUILD)/bench/against-$(AGAINST_COMMIT): bench-always
+	@mkdir -p $(@D) && test -e $@ || { rm -f $(@D)/against-*; touch $@; }
 
 $(BENCH_REPORT): $(call objects_of,$(wildcard bench/report/*.c))
 	$(call say,LD) $(LINK) $^ -lm -o $@
 
 # $(value) keeps a $ in the regular expression from being expanded.
 BENCH_OPTIONS = $(if $(BENCH_QUICK),--quick) $(if $(LIST),--list) $(if $(ROUNDS),--rounds $(ROUNDS)) \
+    $(if $(value WITH),--with '$(subst ','\'',$(value WITH))') \
     $(if $(value FILTER),--filter '$(subst ','\'',$(value FILTER))')
 
 define run_bench_program
@@ -46,10 +80,13 @@ define run_bench_program
 
 endef
 
-.PHONY: bench bench-programs bench-docs
-bench: ## Run the benchmarks; QUICK=1 only checks answers, FILTER=regex picks rows, LIST=1 names them
+.PHONY: bench bench-set bench-always bench-programs bench-docs
+bench-set: PROGRAMS = set
+bench-set: bench ## The set's benchmarks alone, as in: make bench-set FILTER=trim-500 WITH='heap|slots' ROUNDS=5
+
+bench: ## Run the benchmarks; AGAINST=commit adds that lowmark, FILTER=regex picks rows, WITH=regex picks rivals, LIST=1 names them, QUICK=1 only checks answers
 	@$(NEED) $(BENCH_PACKAGES)
-	@+$(SUBMAKE) bench-programs
+	@+$(SUBMAKE) bench-programs PROGRAMS='$(BENCH_ALL)'
 	@$(if $(LIST),,rm -rf $(BENCH_OUT) && mkdir -p $(BENCH_OUT))
 	$(foreach program,$(BENCH_ALL),$(call run_bench_program,$(program)))
 ifeq ($(LIST),)

@@ -3,6 +3,8 @@
 #include "baselines/seqlock.h"
 #include "harness/bench.h"
 
+#include <stdatomic.h>
+
 struct bare_words {
     _Atomic uint64_t counter;
     shared_pos published;

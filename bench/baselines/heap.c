@@ -1,6 +1,7 @@
 /* An indexed heap under a lock. Four children a node, with the keys in the array itself. */
-#include "baselines/baselines.h"
 #include "baselines/lock.h"
+#include "baselines/marks.h"
+#include "harness/bench.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@ typedef struct heap_entry {
 } heap_entry;
 
 typedef struct heap {
+    low_marks marks;
     spin_lock lock;
     size_t count, capacity;
     heap_entry *entries;
@@ -50,10 +52,17 @@ static size_t raise_hole(heap *self, size_t at, lmk_pos pos)
     return at;
 }
 
+/* Call after a change at index `at`. Only a change at the root alters the slowest. */
+static inline void publish_root(heap *self, size_t at)
+{
+    if (at == 0)
+        shared_pos_write(&self->marks.slowest, self->entries[0].pos);
+}
+
 void *heap_create(size_t capacity)
 {
     (void)capacity;
-    return calloc(1, sizeof(heap));
+    return bench_allocate(1, sizeof(heap));
 }
 
 void heap_destroy(void *set)
@@ -84,8 +93,9 @@ void *heap_add(void *set, const char *name, lmk_pos at)
     heap *self = set;
     size_t *cursor = malloc(sizeof *cursor);
     lock(&self->lock);
-    if (cursor && reserve(self)) {
+    if (cursor && !is_below_floor(&self->marks.floor, at) && reserve(self)) {
         place(self, raise_hole(self, self->count++, at), (heap_entry){at, cursor});
+        publish_root(self, *cursor);
     } else {
         free(cursor);
         cursor = NULL;
@@ -99,8 +109,10 @@ void heap_remove(void *set, void *cursor)
     heap *self = set;
     lock(&self->lock);
     heap_entry last = self->entries[--self->count];
-    if (last.cursor != cursor)
+    if (last.cursor != cursor) {
         sift_down(self, raise_hole(self, *(size_t *)cursor, last.pos), last);
+        publish_root(self, *(size_t *)cursor);
+    }
     unlock(&self->lock);
     free(cursor);
 }
@@ -111,26 +123,36 @@ lmk_status heap_advance(void *set, void *cursor, lmk_pos to)
     lock(&self->lock);
     size_t at = *(size_t *)cursor;
     bool forward = key_of(to) >= key_of(self->entries[at].pos);
-    if (forward)
+    if (forward) {
         sift_down(self, at, (heap_entry){to, cursor});
+        publish_root(self, at);
+    }
     unlock(&self->lock);
     return forward ? LMK_OK : LMK_BACKWARD;
 }
 
-static lmk_pos read_entry(heap *self, const size_t *at)
+lmk_pos heap_position(void *set, void *cursor)
 {
+    heap *self = set;
     lock(&self->lock);
-    lmk_pos pos = self->entries[*at].pos;
+    lmk_pos pos = self->entries[*(size_t *)cursor].pos;
     unlock(&self->lock);
     return pos;
 }
 
-lmk_pos heap_position(void *set, void *cursor)
-{
-    return read_entry(set, cursor);
-}
-
 lmk_pos heap_slowest(void *set)
 {
-    return read_entry(set, &(const size_t){0});
+    return shared_pos_read(&((heap *)set)->marks.slowest);
+}
+
+lmk_pos heap_raise_floor(void *set, lmk_pos limit)
+{
+    heap *self = set;
+    lmk_pos floor;
+    if (floor_is_stuck(&self->marks, limit, &floor))
+        return floor;
+    lock(&self->lock);
+    floor = floor_raise(&self->marks.floor, limit, self->entries[0].pos);
+    unlock(&self->lock);
+    return floor;
 }

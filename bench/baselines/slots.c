@@ -1,10 +1,10 @@
 /*
- * A fixed table with a cache line for each cursor, and a scan of them all to find the slowest. Only
- * a cursor's owner may move it, so a move is a plain store.
+ * A fixed table with a cache line for each cursor. Only a cursor's owner may move it, so a move is
+ * a plain store. Finding the slowest scans every slot, but only if the slot that was slowest last
+ * time has moved.
  */
-#include "baselines/baselines.h"
 #include "baselines/lock.h"
-#include "baselines/seqlock.h"
+#include "baselines/marks.h"
 #include "harness/bench.h"
 
 #include <stdalign.h>
@@ -16,11 +16,12 @@ typedef struct slot {
 } slot;
 
 typedef struct slot_table {
-    slot *slots;
-    size_t capacity;
-    _Atomic size_t used;
-    spin_lock lock; /* for add and remove */
-    slot *first_free;
+    low_marks marks;
+    _Atomic(const slot *) witness; /* where the last scan found marks.slowest */
+    shared_pos intent;             /* the floor, or the limit of a raise that is under way */
+    alignas(64) spin_lock lock;    /* for scans and the free list */
+    slot *slots, *first_free;
+    size_t capacity, used;
 } slot_table;
 
 static const lmk_pos vacant = {UINT64_MAX, UINT64_MAX};
@@ -28,8 +29,9 @@ static const lmk_pos vacant = {UINT64_MAX, UINT64_MAX};
 void *slots_create(size_t capacity)
 {
     slot_table *self = bench_allocate(1, sizeof *self);
-    self->slots = bench_allocate(capacity, sizeof *self->slots);
+    self->witness = self->slots = bench_allocate(capacity, sizeof *self->slots);
     self->capacity = capacity;
+    shared_pos_withdraw(&self->marks.slowest);
     return self;
 }
 
@@ -39,22 +41,28 @@ void slots_destroy(void *set)
     free(set);
 }
 
+/* Under the lock: false if the floor has passed the position that a slot is taking. */
+static bool admit(slot_table *self, lmk_pos at)
+{
+    if (key_of(at) < key_of(shared_pos_peek(&self->marks.slowest)))
+        shared_pos_withdraw(&self->marks.slowest);
+    return !is_below_floor(&self->marks.floor, at);
+}
+
 void *slots_add(void *set, const char *name, lmk_pos at)
 {
     (void)name;
     slot_table *self = set;
+    slot *taken = NULL;
     lock(&self->lock);
-    slot *taken = self->first_free;
-    size_t used = atomic_load_explicit(&self->used, memory_order_relaxed);
-    if (taken) {
-        self->first_free = taken->next_free;
-        shared_pos_write(&taken->pos, at);
-    } else if (used < self->capacity) {
-        taken = &self->slots[used];
-        shared_pos_write(&taken->pos, at);
-        /* Pairs with the load in slots_slowest. */
-        atomic_store_explicit(&self->used, used + 1, memory_order_release);
+    if (admit(self, at)) {
+        if ((taken = self->first_free))
+            self->first_free = taken->next_free;
+        else if (self->used < self->capacity)
+            taken = &self->slots[self->used++];
     }
+    if (taken)
+        shared_pos_write(&taken->pos, at);
     unlock(&self->lock);
     return taken;
 }
@@ -63,24 +71,45 @@ void slots_remove(void *set, void *cursor)
 {
     slot_table *self = set;
     slot *freed = cursor;
-    shared_pos_write(&freed->pos, vacant);
+    slots_unpin(freed);
     lock(&self->lock);
     freed->next_free = self->first_free;
     self->first_free = freed;
     unlock(&self->lock);
 }
 
+void slots_unpin(void *cursor)
+{
+    shared_pos_write(&((slot *)cursor)->pos, vacant);
+}
+
+/* The fence pairs with the one in slots_raise_floor: its scan sees the pin, or this its intent. */
+lmk_status slots_pin(void *set, void *cursor, lmk_pos at)
+{
+    slot_table *self = set;
+    lmk_pos intent;
+    shared_pos_write(&((slot *)cursor)->pos, at);
+    atomic_thread_fence(memory_order_seq_cst);
+    if (shared_pos_try_read(&self->intent, &intent) && key_of(at) >= key_of(intent))
+        return LMK_OK;
+    lock(&self->lock);
+    bool admitted = admit(self, at);
+    if (!admitted)
+        slots_unpin(cursor);
+    unlock(&self->lock);
+    return admitted ? LMK_OK : LMK_BELOW_FLOOR;
+}
+
 lmk_status slots_advance(void *set, void *cursor, lmk_pos to)
 {
     (void)set;
     shared_pos *own = &((slot *)cursor)->pos;
-    lmk_pos from = {atomic_load_explicit(&own->segment, memory_order_relaxed),
-                    atomic_load_explicit(&own->offset, memory_order_relaxed)};
+    lmk_pos from = shared_pos_peek(own);
     if (key_of(to) < key_of(from))
         return LMK_BACKWARD;
-    /* The store pairs with the load in shared_pos_read. One word needs no sequence. */
+    /* The store pairs with the load in shared_pos_try_read. One word needs no sequence number. */
     if (to.segment == from.segment)
-        atomic_store_explicit(&own->offset, to.offset, memory_order_release);
+        __atomic_store_n(&own->offset, to.offset, __ATOMIC_RELEASE);
     else
         shared_pos_write(own, to);
     return LMK_OK;
@@ -92,14 +121,52 @@ lmk_pos slots_position(void *set, void *cursor)
     return shared_pos_read(&((slot *)cursor)->pos);
 }
 
-lmk_pos slots_slowest(void *set)
+/* Under the lock. */
+static lmk_pos scan(slot_table *self)
 {
-    const slot_table *self = set;
-    const slot *end = self->slots + atomic_load_explicit(&self->used, memory_order_acquire);
+    const slot *witness = self->slots, *end = self->slots + self->used;
     pos_key least = key_of(vacant);
     for (const slot *at = self->slots; at < end; at++) {
         pos_key key = key_of(shared_pos_read(&at->pos));
+        witness = key < least ? at : witness;
         least = key < least ? key : least;
     }
+    atomic_store_explicit(&self->witness, witness, memory_order_relaxed);
+    shared_pos_write(&self->marks.slowest, pos_of(least));
     return pos_of(least);
+}
+
+/* Slots only move forward, so any slot that is still at an earlier minimum is the slowest. */
+static bool witness_is_at(const slot_table *self, lmk_pos pos)
+{
+    const slot *witness = atomic_load_explicit(&self->witness, memory_order_relaxed);
+    return key_of(shared_pos_read(&witness->pos)) == key_of(pos);
+}
+
+lmk_pos slots_slowest(void *set)
+{
+    slot_table *self = set;
+    lmk_pos slowest;
+    if (shared_pos_try_read(&self->marks.slowest, &slowest) && witness_is_at(self, slowest))
+        return slowest;
+    lock(&self->lock);
+    slowest = scan(self);
+    unlock(&self->lock);
+    return slowest;
+}
+
+lmk_pos slots_raise_floor(void *set, lmk_pos limit)
+{
+    slot_table *self = set;
+    lmk_pos floor;
+    if (shared_pos_try_read(&self->marks.floor, &floor) && witness_is_at(self, floor))
+        return floor;
+    lock(&self->lock);
+    if (!is_below_floor(&self->marks.floor, limit))
+        shared_pos_write(&self->intent, limit);
+    atomic_thread_fence(memory_order_seq_cst);
+    floor = floor_raise(&self->marks.floor, limit, scan(self));
+    shared_pos_write(&self->intent, floor);
+    unlock(&self->lock);
+    return floor;
 }

@@ -19,8 +19,8 @@
 #include <unistd.h>
 
 #define DEFAULT_ROUNDS 9
-#define MAX_TRIALS 1024
-#define MAX_TEXTS 16384
+#define MAX_TRIALS 2048
+#define MAX_TEXTS 65536
 
 #ifdef __clang__
 #define COMPILER "clang " __clang_version__
@@ -37,9 +37,9 @@ typedef struct entry {
 } entry;
 
 static struct {
-    bool quick, list, faulty, filtered;
+    bool quick, list, faulty, filtered, has_with;
     long rounds; /* 0: the default, with fewer for slow trials */
-    regex_t filter;
+    regex_t filter, with;
     const char *output;
 } options;
 
@@ -96,6 +96,7 @@ static _Noreturn void usage(void)
     fprintf(stderr,
             "Usage: %s [OPTION]...\n"
             "  --filter REGEX  only trials whose table/row/contender matches\n"
+            "  --with REGEX    only lowmark, and the other contenders that match\n"
             "  --list          name the trials and stop\n"
             "  --rounds N      run every trial N times, 1 to %d\n"
             "  --quick         check answers, and keep no times\n"
@@ -107,13 +108,11 @@ static _Noreturn void usage(void)
 
 void bench_start(int argc, char **argv)
 {
-    static const struct option known[] = {{"filter", required_argument, NULL, 'f'},
-                                          {"list", no_argument, NULL, 'l'},
-                                          {"rounds", required_argument, NULL, 'r'},
-                                          {"quick", no_argument, NULL, 'q'},
-                                          {"faulty", no_argument, NULL, 'x'},
-                                          {"output", required_argument, NULL, 'o'},
-                                          {NULL, 0, NULL, 0}};
+    static const struct option known[] = {
+        {"filter", required_argument, NULL, 'f'}, {"with", required_argument, NULL, 'w'},
+        {"list", no_argument, NULL, 'l'},         {"rounds", required_argument, NULL, 'r'},
+        {"quick", no_argument, NULL, 'q'},        {"faulty", no_argument, NULL, 'x'},
+        {"output", required_argument, NULL, 'o'}, {NULL, 0, NULL, 0}};
     char *end;
     for (int option; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         switch (option) {
@@ -121,6 +120,11 @@ void bench_start(int argc, char **argv)
             if (regcomp(&options.filter, optarg, REG_EXTENDED | REG_NOSUB | REG_ICASE) != 0)
                 bench_fail("the filter is not a regular expression: %s", optarg);
             options.filtered = *optarg != '\0';
+            break;
+        case 'w':
+            if (regcomp(&options.with, optarg, REG_EXTENDED | REG_NOSUB | REG_ICASE) != 0)
+                bench_fail("--with is not a regular expression: %s", optarg);
+            options.has_with = true;
             break;
         case 'l':
             options.list = true;
@@ -182,6 +186,9 @@ void bench_add(const bench_trial *trial)
 {
     const char *id = bench_text("%s/%s/%s", trial->table, slug(trial->row), slug(trial->contender));
     if (options.filtered && regexec(&options.filter, id, 0, NULL, 0) != 0)
+        return;
+    if (options.has_with && strcmp(trial->contender, "lowmark") != 0 &&
+        regexec(&options.with, trial->contender, 0, NULL, 0) != 0)
         return;
     if (entry_count == MAX_TRIALS)
         bench_fail("more than %d trials", MAX_TRIALS);
@@ -264,9 +271,9 @@ int bench_finish(void)
     if (uname(&system) != 0 || sched_getaffinity(0, sizeof cores, &cores) != 0)
         bench_fail("cannot describe the machine: %s", strerror(errno));
     fprintf(file, "run\t%s\t%zu\t%d cores of %s, %s %s, %s, %s, %s\n",
-            options.quick || options.filtered ? "partial" : "whole", entry_count, CPU_COUNT(&cores),
-            processor_name(), system.sysname, system.machine, COMPILER, BENCH_CFLAGS,
-            lmk_allocator_name());
+            options.quick || options.filtered || options.has_with ? "partial" : "whole",
+            entry_count, CPU_COUNT(&cores), processor_name(), system.sysname, system.machine,
+            COMPILER, BENCH_CFLAGS, lmk_allocator_name());
     figures_write(file);
     while (text_count)
         free(texts[--text_count]);

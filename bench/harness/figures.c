@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define MAX_TABLES 64
-#define MAX_FIGURES 1024
+#define MAX_FIGURES 2048
 #define MAX_BARS 64
 
 typedef struct figure {

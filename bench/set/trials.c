@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_ENTRANTS 512
+#define MAX_ENTRANTS 1024
 #define FALL_ASLEEP_MICROSECONDS 2000
 #define RANK_CHECK_COMPARISONS 2000000
 
@@ -28,15 +28,13 @@ typedef struct match {
     uint64_t digests[MAX_THREADS];
     double *advance_times, *query_times; /* of each step, in a latency trial */
     pthread_t waiter;
-    _Atomic bool woken;
+    _Atomic bool woken, played;
 } match;
-
-static const lmk_pos far_ahead = {UINT64_MAX, 0};
 
 static void *wait_far_ahead(void *argument)
 {
     match *self = argument;
-    if (self->calls->wait(self->set, far_ahead) != LMK_OK)
+    if (self->calls->wait(self->set, FAR_AHEAD) != LMK_OK)
         bench_fail("the wait failed");
     atomic_store(&self->woken, true);
     return NULL;
@@ -47,15 +45,48 @@ static void wake_waiter(match *self)
     if (atomic_load(&self->woken))
         bench_fail("the waiter woke early");
     for (uint32_t i = 0; i < self->script->workload->cursors; i++)
-        if (self->calls->advance(self->set, self->cursors[i], far_ahead) != LMK_OK)
+        if (self->calls->advance(self->set, self->cursors[i], FAR_AHEAD) != LMK_OK)
             bench_fail("an advance failed");
     pthread_join(self->waiter, NULL);
+}
+
+/* It waits by the clock, because a sleep would last longer than the pause. */
+static void trim_until_played(match *self)
+{
+    bool paced = self->script->workload->trimmer == PACED_TRIMMER;
+    while (!atomic_load(&self->played)) {
+        self->calls->raise_floor(self->set, FAR_AHEAD);
+        int64_t next = paced ? bench_now() + TRIMMER_PAUSE_MICROSECONDS * INT64_C(1000) : 0;
+        while (paced && bench_now() < next && !atomic_load(&self->played))
+            continue;
+    }
+}
+
+/* Without a query, a contender could put all of its work off until the clock has stopped. */
+static void pay_for_a_query(const match *self, uint32_t thread)
+{
+    const script *played = self->script;
+    if (played->query == ASK_FLOOR)
+        self->calls->raise_floor(self->set, FAR_AHEAD);
+    else if (self->calls->rank)
+        self->calls->rank(
+            self->set,
+            self->cursors[played->steps[(size_t)thread * played->steps_per_thread].cursor]);
+    else
+        self->calls->slowest(self->set);
 }
 
 static void play_thread(void *context, uint32_t thread)
 {
     match *self = context;
+    if (thread == self->script->workload->threads) {
+        trim_until_played(self);
+        return;
+    }
     self->digests[thread] = self->calls->play(self->script, thread, self->set, self->cursors);
+    atomic_store(&self->played, true);
+    if (!self->script->has_queries)
+        pay_for_a_query(self, thread);
 }
 
 static void time_each_call(void *context, uint32_t thread)
@@ -86,7 +117,7 @@ static void fill_set(match *self)
     if (!(self->set = self->calls->create(played->workload->cursors)))
         bench_fail("cannot create the set");
     for (uint32_t i = 0; i < played->workload->cursors; i++) {
-        const char *name = played->move == MOVE_REOPEN ? NULL : played->names[i].text;
+        const char *name = played->workload->pattern == SNAPSHOTS ? NULL : played->names[i].text;
         if (!(self->cursors[i] = self->calls->add(self->set, name, played->itineraries[i].start)))
             bench_fail("cannot add a cursor");
     }
@@ -116,7 +147,8 @@ static void *set_up(const bench_trial *trial)
             bench_fail("cannot start the waiter");
         usleep(FALL_ASLEEP_MICROSECONDS);
     }
-    self->crew = crew_assemble(load->threads, trial->untimed ? time_each_call : play_thread, self);
+    self->crew = crew_assemble(load->threads + (load->trimmer != NO_TRIMMER),
+                               trial->untimed ? time_each_call : play_thread, self);
     return self;
 }
 
@@ -140,6 +172,10 @@ static void audit(const match *self)
     }
     if (key_of(self->calls->slowest(self->set)) != least)
         bench_fail("slowest is not the lowest position");
+    if (key_of(self->calls->raise_floor(self->set, FAR_AHEAD)) != least)
+        bench_fail("the floor is not the lowest position");
+    if (least > 0 && self->calls->add(self->set, NULL, pos_of(least - 1)))
+        bench_fail("a cursor was added below the floor");
 
     uint64_t stride = 1 + (uint64_t)count * count / RANK_CHECK_COMPARISONS;
     for (uint64_t i = stride / 2; self->calls->rank && i < count; i += stride) {
