@@ -88,6 +88,12 @@ LMK_API void lmk_batch_release(lmk_batch *batch);
  * position alone, min_age_ns is 0. It also frees up to max_rows expired records. pruned may be
  * NULL.
  *
+ * A row stamped in the future, by a clock that has since been put back, is as old as the first row
+ * after it that is not.
+ *
+ * To clear a backlog of expired records, pass {0, 0} and INT64_MAX, which no row can satisfy. The
+ * back ends here then count the records that they freed in *pruned, so the same loop serves.
+ *
  * LMK_INVALID for a negative age, max_rows 0, or a log without prune; LMK_LIMIT; LMK_UNKNOWN.
  */
 LMK_API lmk_status lmk_log_prune(const lmk_log *log, lmk_pos before, int64_t min_age_ns,

@@ -67,6 +67,12 @@ static inline uint64_t prune_limit(lmk_pos before, size_t max_rows, uint64_t epo
     return before.offset < limit ? before.offset : limit;
 }
 
+/* Whether this is the call that frees only expired records, and counts them: see lmk_log_prune. */
+static inline bool prune_counts_records(lmk_pos before, int64_t min_age_ns)
+{
+    return before.segment == 0 && before.offset == 0 && min_age_ns == INT64_MAX;
+}
+
 /* Rows written after this time are too young to prune. With no age given, none is. */
 static inline int64_t prune_cutoff(int64_t now, int64_t min_age_ns)
 {

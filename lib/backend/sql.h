@@ -22,6 +22,18 @@ static inline int timeout_in_ms(int64_t timeout_ns)
     return ms < INT_MAX / 2 ? (int)ms : INT_MAX / 2;
 }
 
+/*
+ * Finds the first row from id $1 up to $2 that is too young to prune, given the cutoff $3 and the
+ * time $4. A row stamped after $4 is passed over if an old row follows before any young one. The
+ * subqueries run at most once, and only if there is such a row.
+ */
+#define FIND_YOUNG_ROW_SQL                                                                         \
+    "SELECT id FROM lowmark_log WHERE id >= $1 AND id < $2 AND written_at > $3"                    \
+    " AND (written_at <= $4 OR id > (SELECT coalesce(max(id), 0) FROM lowmark_log"                 \
+    " WHERE id >= $1 AND written_at <= $3 AND id <= coalesce((SELECT id FROM lowmark_log"          \
+    " WHERE id >= $1 AND written_at <= $4 AND (written_at > $3 OR id >= $2) ORDER BY id LIMIT 1)," \
+    " 9223372036854775807))) ORDER BY id LIMIT 1"
+
 /* ---- Bound parameters ---- */
 
 struct parameter {

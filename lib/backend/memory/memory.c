@@ -105,20 +105,23 @@ static void remove_entry(lmk_memory *memory, struct stored *entry)
     free_entry(entry);
 }
 
-/* Looks at max_entries of them, and moves the live ones to the back for the next sweep. */
-static void sweep_expired(lmk_memory *memory, int64_t now, size_t max_entries)
+/* Returns how many records it freed. Live ones move to the back, so the next sweep sees others. */
+static size_t sweep_expired(lmk_memory *memory, int64_t now, size_t max_visited, size_t max_freed)
 {
+    size_t freed = 0;
     struct stored *first_kept = NULL, *entry = TAILQ_FIRST(&memory->expiring);
-    while (entry && entry != first_kept && max_entries-- > 0) {
+    while (entry && entry != first_kept && freed < max_freed && max_visited-- > 0) {
         struct stored *next = TAILQ_NEXT(entry, link);
         if (entry->expiry <= now) {
             remove_entry(memory, entry);
+            freed++;
         } else {
             set_expiry(memory, entry, entry->expiry);
             first_kept = first_kept ? first_kept : entry;
         }
         entry = next;
     }
+    return freed;
 }
 
 static lmk_status memory_get(void *context, lmk_bytes key, lmk_record *record, lmk_error *error)
@@ -211,6 +214,20 @@ static lmk_status memory_read(void *context, uint64_t from_id, size_t max_rows, 
     return copied ? LMK_OK : error_no_memory(error);
 }
 
+/* The first row too young to prune, or limit. A row stamped after now is judged by the next. */
+static uint64_t first_young_row(const lmk_memory *memory, uint64_t limit, int64_t cutoff,
+                                int64_t now)
+{
+    uint64_t young = memory->floor;
+    for (uint64_t id = young; young < limit && id < memory->head; id++) {
+        if (row_at(memory, id)->written_at <= cutoff)
+            young = id + 1;
+        else if (row_at(memory, id)->written_at <= now)
+            break;
+    }
+    return young < limit ? young : limit;
+}
+
 static lmk_status memory_prune(void *context, lmk_pos before, int64_t min_age_ns, size_t max_rows,
                                size_t *pruned, lmk_error *error)
 {
@@ -219,10 +236,14 @@ static lmk_status memory_prune(void *context, lmk_pos before, int64_t min_age_ns
     pthread_mutex_lock(&memory->mutex);
     const int64_t now = now_of(memory), cutoff = prune_cutoff(now, min_age_ns);
     const uint64_t limit = prune_limit(before, max_rows, EPOCH, memory->floor, memory->head);
-    for (; memory->floor < limit && row_at(memory, memory->floor)->written_at <= cutoff; ++*pruned)
+    const uint64_t floor = first_young_row(memory, limit, cutoff, now);
+    for (; memory->floor < floor; ++*pruned)
         free(row_at(memory, memory->floor++)->bytes);
     fit_ring(memory, memory->head - memory->floor);
-    sweep_expired(memory, now, max_rows);
+    if (prune_counts_records(before, min_age_ns))
+        *pruned = sweep_expired(memory, now, SIZE_MAX, max_rows);
+    else
+        sweep_expired(memory, now, max_rows, max_rows);
     pthread_mutex_unlock(&memory->mutex);
     return LMK_OK;
 }

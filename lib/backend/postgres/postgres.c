@@ -347,14 +347,16 @@ static lmk_status prune_locked(struct call *call, lmk_pos before, int64_t min_ag
     const uint64_t limit = prune_limit(before, max_rows, meta->epoch, meta->floor, meta->head);
     lmki_link_queue(link, FIND_YOUNG_ROW,
                     PARAMETERS(NUMBER(meta->floor), NUMBER(limit),
-                               NUMBER(prune_cutoff(call->now, min_age_ns))));
+                               NUMBER(prune_cutoff(call->now, min_age_ns)), NUMBER(call->now)));
+    lmki_link_queue(link, DELETE_EXPIRED, PARAMETERS(NUMBER(call->now), NUMBER(max_rows)));
     const lmk_status status = exchange(call);
     if (status != LMK_OK)
         return roll_back(call, status);
     const uint64_t floor = (uint64_t)field_number(link->results[0], 0, 0, (int64_t)limit);
+    *pruned = prune_counts_records(before, min_age_ns)
+                  ? strtoul(PQcmdTuples(link->results[1]), NULL, 10)
+                  : floor - meta->floor;
     lmki_link_queue(link, DELETE_ROWS, PARAMETERS(NUMBER(meta->floor), NUMBER(floor)));
-    lmki_link_queue(link, DELETE_EXPIRED, PARAMETERS(NUMBER(call->now), NUMBER(max_rows)));
-    *pruned = floor - meta->floor;
     meta->floor = floor;
     return finish_writing(call);
 }

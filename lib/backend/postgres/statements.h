@@ -3,6 +3,8 @@
 #ifndef LOWMARK_BACKEND_POSTGRES_STATEMENTS_H
 #define LOWMARK_BACKEND_POSTGRES_STATEMENTS_H
 
+#include "backend/sql.h"
+
 /* lowmark_meta.writers has the ids of the latest 64 writers; see WRITE_META. */
 enum {
     WRITER_ID_BYTES = 8
@@ -79,8 +81,7 @@ static const char *const STATEMENT_TEXT[STATEMENT_COUNT] = {
     [APPEND_ROW] = "INSERT INTO lowmark_log VALUES ($1, $2, $3, $4, $5, $6)",
     [READ_ROWS] = "SELECT id, version, kind, key, payload FROM lowmark_log"
                   " WHERE id >= $1 AND id < $2 ORDER BY id",
-    [FIND_YOUNG_ROW] = "SELECT id FROM lowmark_log WHERE id >= $1 AND id < $2 AND written_at > $3"
-                       " ORDER BY id LIMIT 1",
+    [FIND_YOUNG_ROW] = FIND_YOUNG_ROW_SQL,
     /* With the lower bound, the scan skips earlier chunks that await vacuuming. */
     [DELETE_ROWS] = "DELETE FROM lowmark_log WHERE id >= $1 AND id < $2",
     [SAVEPOINT] = "SAVEPOINT lowmark",

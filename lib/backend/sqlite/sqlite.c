@@ -322,10 +322,11 @@ static lmk_status sqlite_prune(void *context, lmk_pos before, int64_t min_age_ns
     struct meta *meta = &call.meta;
     begin_writing(&call);
     const uint64_t limit = prune_limit(before, max_rows, meta->epoch, meta->floor, meta->head);
-    const uint64_t floor = query_number(
-        &call, FIND_YOUNG_ROW,
-        PARAMETERS(NUMBER(meta->floor), NUMBER(limit), NUMBER(prune_cutoff(call.now, min_age_ns))),
-        limit);
+    const uint64_t floor =
+        query_number(&call, FIND_YOUNG_ROW,
+                     PARAMETERS(NUMBER(meta->floor), NUMBER(limit),
+                                NUMBER(prune_cutoff(call.now, min_age_ns)), NUMBER(call.now)),
+                     limit);
     *pruned = floor - meta->floor;
     if (*pruned) {
         meta->floor = floor;
@@ -333,6 +334,8 @@ static lmk_status sqlite_prune(void *context, lmk_pos before, int64_t min_age_ns
         write_meta(&call);
     }
     run(&call, DELETE_EXPIRED, PARAMETERS(NUMBER(call.now), NUMBER(max_rows)));
+    if (call.status == LMK_OK && prune_counts_records(before, min_age_ns))
+        *pruned = (size_t)sqlite3_changes(call.sqlite->connection);
     finish(&call);
     return leave(&call);
 }

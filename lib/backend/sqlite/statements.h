@@ -2,6 +2,8 @@
 #ifndef LOWMARK_BACKEND_SQLITE_STATEMENTS_H
 #define LOWMARK_BACKEND_SQLITE_STATEMENTS_H
 
+#include "backend/sql.h"
+
 /* Large values come last, so that reading the other columns skips their overflow pages. */
 #define SCHEMA                                                                                     \
     "CREATE TABLE lowmark_meta (id INTEGER PRIMARY KEY CHECK (id = 1), format INTEGER NOT NULL,"   \
@@ -65,8 +67,7 @@ static const char *const STATEMENT_TEXT[STATEMENT_COUNT] = {
     [APPEND_ROW] = "INSERT INTO lowmark_log VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
     [READ_ROWS] = "SELECT id, version, kind, key, payload FROM lowmark_log"
                   " WHERE id >= ?1 AND id < ?2 ORDER BY id",
-    [FIND_YOUNG_ROW] = "SELECT id FROM lowmark_log WHERE id >= ?1 AND id < ?2 AND written_at > ?3"
-                       " ORDER BY id LIMIT 1",
+    [FIND_YOUNG_ROW] = FIND_YOUNG_ROW_SQL,
     [DELETE_ROWS] = "DELETE FROM lowmark_log WHERE id < ?1",
 };
 
