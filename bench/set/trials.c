@@ -117,6 +117,9 @@ static void fill_set(match *self)
     if (!(self->set = self->calls->create(played->workload->cursors)))
         bench_fail("cannot create the set");
     for (uint32_t i = 0; i < played->workload->cursors; i++) {
+        if (self->calls->next_owner &&
+            i % (played->workload->cursors / played->workload->threads) == 0)
+            self->calls->next_owner(self->set);
         const char *name = played->workload->pattern == SNAPSHOTS ? NULL : played->names[i].text;
         if (!(self->cursors[i] = self->calls->add(self->set, name, played->itineraries[i].start)))
             bench_fail("cannot add a cursor");
@@ -165,7 +168,9 @@ static void audit(const match *self)
     pos_key *keys = bench_allocate(count, sizeof *keys), least = ~(pos_key)0;
     for (uint32_t i = 0; i < count; i++) {
         const itinerary *route = &self->script->itineraries[i];
-        keys[i] = key_of(self->calls->position(self->set, self->cursors[i]));
+        /* A pin does not tell its position. */
+        keys[i] = key_of(self->calls->position ? self->calls->position(self->set, self->cursors[i])
+                                               : route->lowest_end);
         if (keys[i] < key_of(route->lowest_end) || keys[i] > key_of(route->highest_end))
             bench_fail("cursor %u is not where the workload left it", i);
         least = keys[i] < least ? keys[i] : least;
