@@ -5,13 +5,15 @@
 #   BENCH_ARCHIVES_NAME  static libraries to build and link
 #   BENCH_LIBS_NAME      linker flags
 #   BENCH_WRAPPER_NAME   a command to run the program under, such as one that starts a server
-BENCH_PACKAGES += $(BUILD_PACKAGES) g++ libbenchmark-dev libboost-dev libjemalloc-dev
+BENCH_PACKAGES += $(BUILD_PACKAGES) g++ libbenchmark-dev libboost-dev libjemalloc-dev liburcu-dev \
+    python3
 BENCH_SOURCES_set := $(wildcard bench/baselines/*.c bench/baselines/*.cpp)
+BENCH_LIBS_set := -lurcu-memb -lurcu-common
 BENCH_ALL = $(or $(PROGRAMS),set $(BENCH_PROGRAMS))
 BENCH_BIN := $(BUILD)/bench/bin
 BENCH_OUT := .build/results
-BENCH_REPORT := $(BUILD)/bench/report/report
-BENCH_RESULTS = $(BENCH_ALL:%=$(BENCH_OUT)/%.tsv)
+BENCH_REPORT := bench/report/report.py
+BENCH_RESULTS = $(BENCH_ALL:%=$(BENCH_OUT)/%.json)
 BENCH_QUICK = $(filter-out 0,$(QUICK))
 BENCH_DEFINES = -Ibench -DBENCH_CFLAGS='"$(strip $(CFLAGS) $(FLAGS_$(VARIANT)))"'
 LINT_FLAGS += $(BENCH_DEFINES)
@@ -67,16 +69,13 @@ $(BENCH_BIN)/set: $(BUILD)/bench/against-$(AGAINST_COMMIT)
 $(BUILD)/bench/against-$(AGAINST_COMMIT): bench-always
 	@mkdir -p $(@D) && test -e $@ || { rm -f $(@D)/against-*; touch $@; }
 
-$(BENCH_REPORT): $(call objects_of,$(wildcard bench/report/*.c))
-	$(call say,LD) $(LINK) $^ -lm -o $@
-
 # $(value) keeps a $ in the regular expression from being expanded.
 BENCH_OPTIONS = $(if $(BENCH_QUICK),--quick) $(if $(LIST),--list) $(if $(ROUNDS),--rounds $(ROUNDS)) \
     $(if $(value WITH),--with '$(subst ','\'',$(value WITH))') \
     $(if $(value FILTER),--filter '$(subst ','\'',$(value FILTER))')
 
 define run_bench_program
-@$(BENCH_WRAPPER_$(1)) $(BENCH_BIN)/$(1) $(BENCH_OPTIONS) --output $(BENCH_OUT)/$(1).tsv
+@$(BENCH_WRAPPER_$(1)) $(BENCH_BIN)/$(1) $(BENCH_OPTIONS) --output $(BENCH_OUT)/$(1).json
 
 endef
 
@@ -90,20 +89,19 @@ bench: ## Run the benchmarks; AGAINST=commit adds that lowmark, FILTER=regex pic
 	@$(if $(LIST),,rm -rf $(BENCH_OUT) && mkdir -p $(BENCH_OUT))
 	$(foreach program,$(BENCH_ALL),$(call run_bench_program,$(program)))
 ifeq ($(LIST),)
-	@$(BENCH_BIN)/set --quick --faulty --filter '^core/seek-100-1/' 2>&1 | grep -q 'faulty: answers differ' || \
-	    { echo "bench: a contender with a wrong answer went unnoticed" >&2; exit 1; }
-	@$(BENCH_REPORT) tables $(BENCH_RESULTS)
-	@$(BENCH_REPORT) json $(BENCH_RESULTS) >$(BENCH_OUT)/results.json
-	@$(BENCH_REPORT) chart $(BENCH_RESULTS) >$(BENCH_OUT)/performance.svg
-	@echo "Wrote $(BENCH_OUT)/results.json and $(BENCH_OUT)/performance.svg"
+	@$(BENCH_REPORT) terminal $(BENCH_RESULTS)
 endif
 
-bench-programs: $$(addprefix $(BENCH_BIN)/,$$(BENCH_ALL)) $(BENCH_REPORT)
-	@:
+# The run's checks must notice a contender with one wrong answer.
+bench-programs: $$(addprefix $(BENCH_BIN)/,$$(BENCH_ALL)) $(BENCH_BIN)/set
+	@$(BENCH_BIN)/set --quick --faulty --filter '^core/seek-100-1/' 2>&1 | \
+	    grep -q 'faulty: answers differ' || { echo "bench: a wrong answer went unnoticed" >&2; exit 1; }
 
-bench-docs: $(BENCH_REPORT) ## Put the last whole `make bench` into docs/performance.md and its chart
+bench-docs: bench ## Run the benchmarks, and put their figures into docs/performance.md and its chart
+	@$(NEED) gnuplot-nox
 	@$(BENCH_REPORT) docs $(BENCH_RESULTS) >$(BENCH_OUT)/tables.md
-	@$(BENCH_REPORT) chart $(BENCH_RESULTS) >docs/performance.svg
+	@$(BENCH_REPORT) chart $(BENCH_RESULTS) >$(BENCH_OUT)/chart.tsv
+	@gnuplot -c bench/report/chart.gnuplot $(BENCH_OUT)/chart.tsv >docs/performance.svg
 	@sed -i -e '/^<!-- results: begin/r $(BENCH_OUT)/tables.md' \
 	    -e '/^<!-- results: begin/,/^<!-- results: end/{/^<!-- results: /!d;}' docs/performance.md
 	@echo "Refreshed docs/performance.md and docs/performance.svg"

@@ -1,9 +1,6 @@
 /* The command line, the rounds and the check that answers agree. */
 #include "harness/bench.h"
 
-#include "harness/figures.h"
-#include "harness/shim.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -11,16 +8,15 @@
 #include <lowmark/allocator.h>
 #include <regex.h>
 #include <sched.h>
-#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #define DEFAULT_ROUNDS 9
 #define MAX_TRIALS 2048
-#define MAX_TEXTS 65536
+#define MAX_ROUNDS 1000
 
 #ifdef __clang__
 #define COMPILER "clang " __clang_version__
@@ -33,7 +29,7 @@ typedef struct entry {
     const char *id;
     const struct entry *first_of_row;
     uint64_t answer;
-    long stride; /* it runs in every round that this divides */
+    long stride; /* it runs in every stride-th round */
 } entry;
 
 static struct {
@@ -44,52 +40,7 @@ static struct {
 } options;
 
 static entry entries[MAX_TRIALS];
-static char *texts[MAX_TEXTS];
-static size_t entry_count, text_count;
-static const char *running;
-
-void bench_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    fprintf(stderr, "\nbench: %s: ", running ? running : program_invocation_short_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    exit(1);
-}
-
-static char *keep_text(char *text)
-{
-    if (!text || text_count == MAX_TEXTS)
-        bench_fail("no room for more text");
-    return texts[text_count++] = text;
-}
-
-const char *bench_text(const char *format, ...)
-{
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    return keep_text(length < 0 ? NULL : text);
-}
-
-void *bench_allocate(size_t count, size_t size)
-{
-    void *block;
-    if (__builtin_mul_overflow(count, size, &size) || posix_memalign(&block, 128, size) != 0)
-        bench_fail("out of memory");
-    return memset(block, 0, size);
-}
-
-int64_t bench_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
+static size_t entry_count;
 
 static _Noreturn void usage(void)
 {
@@ -101,7 +52,7 @@ static _Noreturn void usage(void)
             "  --rounds N      run every trial N times, 1 to %d\n"
             "  --quick         check answers, and keep no times\n"
             "  --faulty        add a contender with wrong answers, if the program has one\n"
-            "  --output FILE   write the results there, not to standard output\n",
+            "  --output FILE   write the JSON there, not to standard output\n",
             program_invocation_short_name, MAX_ROUNDS);
     exit(2);
 }
@@ -166,7 +117,7 @@ bool bench_faulty(void)
 /* "seek (10,000, 1)" becomes "seek-10000-1", which needs no quoting in a regular expression. */
 static const char *slug(const char *name)
 {
-    char *text = keep_text(strdup(name)), *end = text;
+    char *text = bench_text("%s", name), *end = text;
     bool gap = false;
     for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
         if (isalnum(*at)) {
@@ -202,10 +153,14 @@ void bench_add(const bench_trial *trial)
 static void run_trial(entry *each, long round)
 {
     const bench_trial *trial = &each->trial;
-    running = each->id;
+    bench_running = each->id;
     int64_t start = bench_now();
     void *state = trial->set_up(trial);
-    double nanoseconds = shim_time(trial->run, state, trial->operations);
+    if (trial->untimed || options.quick)
+        trial->run(state, trial->operations);
+    else
+        results_time(trial->table, trial->row, trial->contender, trial->run, state,
+                     trial->operations);
     uint64_t answer = trial->finish(state);
 
     if (round == 0)
@@ -213,14 +168,15 @@ static void run_trial(entry *each, long round)
     if (answer != each->first_of_row->answer)
         bench_fail("answers differ: %016" PRIx64 ", but %s gave %016" PRIx64, answer,
                    each->first_of_row->id, each->first_of_row->answer);
-    if (!trial->untimed && !options.quick)
-        bench_record(trial->table, trial->row, trial->contender, "ns", nanoseconds);
 
-    /* A long trial averages noise out by itself, so five or three samples do. */
+    /* A long trial averages noise out by itself, so it runs in five rounds, three or one. */
     int64_t milliseconds = (bench_now() - start) / 1000000;
     if (round == 0 && options.rounds == 0)
-        each->stride = milliseconds < 100 ? 1 : milliseconds < 250 ? 2 : 4;
-    running = NULL;
+        each->stride = milliseconds < 100    ? 1
+                       : milliseconds < 250  ? 2
+                       : milliseconds < 5000 ? 4
+                                             : DEFAULT_ROUNDS;
+    bench_running = NULL;
 }
 
 void bench_run(void)
@@ -263,21 +219,18 @@ static const char *processor_name(void)
 
 int bench_finish(void)
 {
-    FILE *file = options.output ? fopen(options.output, "w") : stdout;
-    if (!file)
-        bench_fail("%s: %s", options.output, strerror(errno));
     struct utsname system;
     cpu_set_t cores;
     if (uname(&system) != 0 || sched_getaffinity(0, sizeof cores, &cores) != 0)
         bench_fail("cannot describe the machine: %s", strerror(errno));
-    fprintf(file, "run\t%s\t%zu\t%d cores of %s, %s %s, %s, %s, %s\n",
-            options.quick || options.filtered || options.has_with ? "partial" : "whole",
-            entry_count, CPU_COUNT(&cores), processor_name(), system.sysname, system.machine,
-            COMPILER, BENCH_CFLAGS, lmk_allocator_name());
-    figures_write(file);
-    while (text_count)
-        free(texts[--text_count]);
-    if (fclose(file) != 0)
-        bench_fail("cannot write the results: %s", strerror(errno));
+    results_describe("machine", bench_text("%d cores of %s, %s %s, %s, %s, %s", CPU_COUNT(&cores),
+                                           processor_name(), system.sysname, system.machine,
+                                           COMPILER, BENCH_CFLAGS, lmk_allocator_name()));
+    if (entry_count > 0)
+        results_describe(bench_text("ran/%s", program_invocation_short_name),
+                         bench_text("%zu trials", entry_count));
+    if (options.quick || options.filtered || options.has_with)
+        results_describe("partial", "quick or filtered");
+    results_write(options.output ? options.output : "/dev/stdout");
     return 0;
 }

@@ -107,6 +107,7 @@ void report_bars(void)
 {
     static const char rank_row[] = "seek (10,000, 10): rank p50";
     const char *boost = boost_contender.name, *lazy = lazy_contender.name;
+    const char *earlier = earlier_lowmark() ? earlier_lowmark()->name : NULL;
     report("trim, 500 and 10,000", is_middling_trim, heap_contender.name, 1.3, 1);
     report("snapshots by pins", is_pins, slots_contender.name, 0, 1);
     report("snapshots by pins", is_pins, lazy, 0, 2.5);
@@ -119,6 +120,6 @@ void report_bars(void)
               bench_median("latency", rank_row, boost) /
                   bench_median("latency", rank_row, lowmark_contender.name),
               BENCH_AT_LEAST, 1, "x");
-    report("catch-up (100,000)", is_large_catch_up, earlier_name(), 2, 0);
-    report("every row", is_throughput, earlier_name(), 0, 0.85);
+    report("catch-up (100,000)", is_large_catch_up, earlier, 2, 0);
+    report("every row", is_throughput, earlier, 0, 0.85);
 }

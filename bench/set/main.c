@@ -25,12 +25,14 @@ int main(int argc, char **argv)
     bench_start(argc, argv);
     become_multithreaded();
     add_rows();
-    add_floor_trials();
+    add_hold_trials(earlier_lowmark());
+    add_lone_pin_trials();
+    add_call_trials();
     add_memory_trial();
     bench_run();
     script_for(NULL);
     report_bars();
-    report_floor_bars();
+    report_call_bars();
     report_memory_bars();
     return bench_finish();
 }

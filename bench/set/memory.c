@@ -19,12 +19,11 @@ typedef enum measure {
 static struct {
     const char *name, *unit;
     double limit, value;
-} measures[MEASURES] = {
-    [EMPTY] = {"Memory of an empty set", "B", 512, NAN},
-    [TWO_NAMED] = {"Memory of a set of two named cursors", "B", 1024, NAN},
-    [PER_CURSOR] = {"Memory of each of 100,000 anonymous cursors", "B", 160, NAN},
-    [EMPTIED] = {"Memory of that set, emptied again", "B", 4096, NAN},
-    [IN_ADVANCE] = {"Allocator calls in 300,000 advances", "", 0, NAN}};
+} measures[MEASURES] = {[EMPTY] = {"an empty set", "B", 512, NAN},
+                        [TWO_NAMED] = {"a set of two named cursors", "B", 1024, NAN},
+                        [PER_CURSOR] = {"each of 100,000 anonymous cursors", "B", 160, NAN},
+                        [EMPTIED] = {"that set, emptied again", "B", 4096, NAN},
+                        [IN_ADVANCE] = {"300,000 advances", "allocator calls", 0, NAN}};
 
 typedef struct ledger {
     size_t bytes, calls;
@@ -135,12 +134,15 @@ static uint64_t finish(void *state)
     ledger *self = state;
     if (self->calls == 0 || self->bytes != 0)
         bench_fail("the hooks had %zu calls, and %zu bytes remain", self->calls, self->bytes);
+    for (size_t i = 0; i < MEASURES; i++)
+        bench_record("memory", measures[i].name, "lowmark", measures[i].unit, measures[i].value);
     free(self);
     return 0;
 }
 
 void add_memory_trial(void)
 {
+    bench_table("memory", "Memory");
     bench_add(&(bench_trial){.table = "memory",
                              .row = "hooks",
                              .contender = "lowmark",
@@ -154,6 +156,6 @@ void add_memory_trial(void)
 void report_memory_bars(void)
 {
     for (size_t i = 0; i < MEASURES; i++)
-        bench_bar(measures[i].name, measures[i].value, BENCH_AT_MOST, measures[i].limit,
-                  measures[i].unit);
+        bench_bar(bench_text("Memory: %s", measures[i].name), measures[i].value, BENCH_AT_MOST,
+                  measures[i].limit, measures[i].unit);
 }

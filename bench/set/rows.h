@@ -21,7 +21,7 @@ const row *all_rows(void);
 /* False if the contender lacks a call that the workload needs, or would take minutes. */
 bool can_run(const contender *calls, const workload *load);
 
-/* The column of the earlier lowmark, or NULL if this run has none. */
-const char *earlier_name(void);
+/* The lowmark of `make bench AGAINST=...`, or NULL if this run has none. */
+const contender *earlier_lowmark(void);
 
 #endif

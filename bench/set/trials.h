@@ -12,9 +12,15 @@ void add_throughput_trial(const char *table, const char *row, const workload *lo
 void add_latency_trial(const char *table, const char *row, const workload *load,
                        const contender *calls);
 
-/* Single calls against the bare instructions, in the table "floor". */
-void add_floor_trials(void);
-void report_floor_bars(void);
+/* The longest wait for the set's lock, in large sets. earlier may be NULL. */
+void add_hold_trials(const contender *earlier);
+
+/* A pin against ck_epoch and liburcu. */
+void add_lone_pin_trials(void);
+
+/* Single calls against the bare instructions. */
+void add_call_trials(void);
+void report_call_bars(void);
 
 /* Bytes and allocations, counted through the allocator hooks. */
 void add_memory_trial(void);

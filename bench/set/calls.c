@@ -96,7 +96,7 @@ static void play_seqlock_read(void *state, uint64_t operations)
 
 static void add(const char *row, const char *name, void (*run)(void *, uint64_t))
 {
-    bench_add(&(bench_trial){.table = "floor",
+    bench_add(&(bench_trial){.table = "calls",
                              .row = row,
                              .contender = name,
                              .operations = bench_quick() ? OPERATIONS / 100 : OPERATIONS,
@@ -105,9 +105,9 @@ static void add(const char *row, const char *name, void (*run)(void *, uint64_t)
                              .finish = finish});
 }
 
-void add_floor_trials(void)
+void add_call_trials(void)
 {
-    bench_table("floor", "Single calls against the bare instructions");
+    bench_table("calls", "Single calls against the bare instructions");
     add(advance_row, "lowmark", play_advance);
     add(advance_row, "bare", play_compare_and_swap);
     add(slowest_row, "lowmark", play_slowest);
@@ -116,10 +116,10 @@ void add_floor_trials(void)
 
 static double overhead(const char *row)
 {
-    return bench_median("floor", row, "lowmark") / bench_median("floor", row, "bare");
+    return bench_median("calls", row, "lowmark") / bench_median("calls", row, "bare");
 }
 
-void report_floor_bars(void)
+void report_call_bars(void)
 {
     bench_bar("Cost of an uncontended advance, against a bare CAS", overhead(advance_row),
               BENCH_AT_MOST, 2, "x");

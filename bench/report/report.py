@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Usage: report.py terminal|docs|chart RESULTS.json...
+
+Prints the results of the benchmark programs: as Markdown tables with the bars (terminal) or without
+them (docs), or as the data of chart.gnuplot. bench/harness/results.h describes the input.
+"""
+import json
+import sys
+from statistics import geometric_mean, median_high
+
+CHART_TABLES = ["trim", "snapshots", "core"]
+CHART_CONTENDERS = ["lowmark", "Boost", "lazy list", "heap", "slots"]
+
+
+def read(paths):
+    """Returns the context, tables[id][row, unit][contender] = median, and the bars."""
+    context, tables, bars = {}, {}, []
+    for path in paths:
+        with open(path, encoding="utf-8") as file:
+            results = json.load(file)
+        context.update(results["context"])
+        for run in results["benchmarks"]:
+            table, rest = run["name"].split("/", 1)
+            if table == "bar":
+                bars.append((rest, run))
+                continue
+            row, contender = rest.rsplit("/", 1)
+            samples = tables.setdefault(table, {}).setdefault((row, run.get("label", "")), {})
+            samples.setdefault(contender, []).append(run["value"])
+    for rows in tables.values():
+        for key, samples in rows.items():
+            rows[key] = {name: median_high(values) for name, values in samples.items()}
+    return context, tables, bars
+
+
+def number(value):
+    digits = 0 if value >= 100 or value == int(value) else 1 if value >= 10 else 2
+    return f"{value:,.{digits}f}"
+
+
+def print_grid(title, grid):
+    """Prints Markdown that is aligned, so that it also reads on a terminal."""
+    first, *widths = [max(map(len, column)) for column in zip(*grid)]
+    lines = [[row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in grid]
+    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    print(f"### {title}\n", *("| " + " | ".join(line) + " |" for line in lines), "", sep="\n")
+
+
+def ratios_of(figures):
+    """Each other contender's cost divided by lowmark's, and the least of the baselines' as "best"."""
+    ours = figures.get("lowmark")
+    ratios = {name: cost / ours for name, cost in figures.items() if ours and name != "lowmark"}
+    baselines = [ratio for name, ratio in ratios.items() if not name.startswith("lowmark")]
+    return {**ratios, "best": min(baselines)} if baselines else ratios
+
+
+def cell(figure, ratio):
+    if figure is None:
+        return ""
+    return number(figure) if ratio is None else f"{number(figure)} ({number(ratio)}x)"
+
+
+def print_table(title, rows):
+    units = {unit for _, unit in rows}
+    names = list(dict.fromkeys(name for figures in rows.values() for name in figures))
+    ratios = [ratios_of(figures) for figures in rows.values()]
+    grid = [[min(units) if len(units) == 1 else "", *names, "best baseline"]]
+    for ((row, unit), figures), ratio in zip(rows.items(), ratios):
+        best = f"{number(ratio['best'])}x" if "best" in ratio else ""
+        grid.append([row if len(units) == 1 else f"{row}, {unit}",
+                     *(cell(figures.get(name), ratio.get(name)) for name in names),
+                     f"**{best}**" if ratio.get("best", 1) < 1 else best])
+    columns = [[ratio[name] for ratio in ratios if ratio.get(name)] for name in [*names, "best"]]
+    if len(columns[-1]) > 2 and all(len(figures) > 2 for figures in rows.values()):
+        grid.append(["geometric mean", *(f"{number(geometric_mean(c))}x" if c else "" for c in columns)])
+    print_grid(title, grid if columns[-1] else [line[:-1] for line in grid])
+
+
+def print_bars(bars):
+    grid = [["Measure", "Bar", "Measured", "Result"]]
+    for name, run in bars:
+        bound = "at least" if "at least" in run else "at most"
+        met = run["value"] >= run[bound] if bound == "at least" else run["value"] <= run[bound]
+        unit = run.get("label", "")
+        unit = unit if unit in ("x", "") else " " + unit
+        grid.append([name, f"{bound} {run[bound]:g}{unit}", number(run["value"]) + unit,
+                     "met" if met else "MISSED"])
+    print_grid("Bars", grid)
+    print(f"{sum(line[-1] == 'met' for line in grid)} of {len(bars)} bars are met.")
+
+
+def print_chart_data(tables):
+    print("row", *CHART_CONTENDERS, sep="\t")
+    for table in CHART_TABLES:
+        for (row, _), figures in tables[table].items():
+            print(row, *(figures.get(name, "NaN") for name in CHART_CONTENDERS), sep="\t")
+
+
+def main(form, paths):
+    context, tables, bars = read(paths)
+    if not any(key.startswith("ran/") for key in context):
+        sys.exit("report: no trial matches the filter; `make bench LIST=1` names them")
+    if form != "terminal" and "partial" in context:
+        sys.exit("report: the docs need a whole run, not a quick or filtered one")
+    if form == "chart":
+        print_chart_data(tables)
+        return
+    print(f"Measured on {context['machine']}.\n")
+    for table, rows in tables.items():
+        print_table(context["table/" + table], rows)
+    if form == "terminal" and bars:
+        print_bars(bars)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3 or sys.argv[1] not in ("terminal", "docs", "chart"):
+        sys.exit(__doc__)
+    main(sys.argv[1], sys.argv[2:])
