@@ -13,7 +13,7 @@ BUILD := .build/$(VARIANT)
 
 version_part = $(shell sed -n 's/^.define LMK_VERSION_$(1) //p' include/lowmark/version.h)
 VERSION_MAJOR := $(call version_part,MAJOR)
-VERSION := $(VERSION_MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
+export VERSION := $(VERSION_MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
 
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
@@ -48,7 +48,10 @@ FRAGMENTS := $(FIRST) \
     $(filter-out $(FIRST),$(sort $(wildcard */build.mk */*/build.mk */*/*/build.mk)))
 include $(FRAGMENTS)
 
-.PHONY: help clean
+.PHONY: help clean packages
+packages: ## Install the Debian packages that every other target needs, but for test-arm64
+	@$(NEED) $(foreach list,$(filter-out ARM64_%,$(filter %_PACKAGES,$(.VARIABLES))),$($(list)))
+
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' Makefile $(FRAGMENTS) | \
 	    sort | awk -F'\t' '{ printf "  %-15s %s\n", $$1, $$2 }'

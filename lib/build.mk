@@ -1,6 +1,8 @@
 # The core library, static and shared.
 CORE_SOURCES := $(filter-out lib/backend/sqlite/% lib/backend/postgres/%, \
     $(sort $(wildcard lib/*/*.c lib/*/*/*.c)))
+SET_FOLDERS := lib/set lib/ack lib/save lib/shm
+SET_SOURCES := $(filter $(addsuffix /%,$(SET_FOLDERS)),$(CORE_SOURCES))
 CORE_OBJECTS := $(call objects_of,$(CORE_SOURCES))
 CORE_STATIC := $(BUILD)/liblowmark.a
 CORE_SHARED := $(BUILD)/liblowmark.so.$(VERSION)
@@ -35,4 +37,7 @@ endif
 
 $(BUILD)/found-ck:
 	@mkdir -p $(@D)
-	@lib/packaging/find-ck $@ $(COMPILE) $(LDFLAGS) -x c - $(CK_LIBS)
+	@echo 'int main(void) { return ck_ec_deadline_impl(0, 0, 0); }' | \
+	    $(COMPILE) -include ck_ec.h $(LDFLAGS) -x c - $(CK_LIBS) -o $@ || { \
+	    echo "lowmark needs a C11 compiler (CC) and Concurrency Kit 0.7 or later (on Debian, libck-dev)."; \
+	    echo "For ck in a prefix of its own, set PKG_CONFIG_PATH, or CPPFLAGS and LDFLAGS."; exit 1; } >&2

@@ -10,17 +10,17 @@ TEST_RUNNER := $(BUILD)/tests/run
 
 $(BUILD)/tests/%.o: LOCAL_FLAGS += -Ilib -Itests $(EXPECTED_ALLOCATOR)
 
-$(TEST_RUNNER): $$(call objects_of,$$(TEST_SUPPORT_SOURCES) $$(TEST_SOURCES)) $$(TEST_ARCHIVES) \
-    $(CORE_STATIC)
-	$(call say,LD) $(LINK) $^ $(TEST_LIBS) $(CORE_LIBS) -lcunit $(JEMALLOC) -o $@
+$(TEST_RUNNER) $(TEST_RUNNER)-amalgamation $(TEST_RUNNER)-coverage: \
+    $$(call objects_of,$$(TEST_SUPPORT_SOURCES) $$(TEST_SOURCES)) $$(TEST_ARCHIVES) $(CORE_STATIC)
+	$(call say,LD) $(LINK) $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) $(CORE_LIBS) -lcunit $(JEMALLOC) -o $@
 
 .PHONY: test run-tests
 test: ## Run the tests; ONLY=prefix picks some by "suite.name"
 	@$(NEED) $(TEST_PACKAGES)
 	@+$(SUBMAKE) VARIANT=check run-tests
 
-run-tests: $(TEST_RUNNER)
-	@$(RUN_$(VARIANT)) $(TEST_RUNNER) $(ONLY)
+run-tests: $(TEST_RUNNER)$(RUNNER)
+	@$(RUN_$(VARIANT)) $< $(ONLY)
 
 # The tests, with the stress among them, and the examples under the sanitizers. A report of any
 # kind ends the run with a failure.
@@ -49,30 +49,33 @@ sanitize-asan sanitize-tsan: sanitize-%:
 	@+$(SUBMAKE) VARIANT=$* run-demo
 	@+$(SUBMAKE) VARIANT=$* BACKEND=sqlite run-demo-cluster
 
-# What the tests reach in lib/set, by clang's source-based counters.
-COVERAGE_LINES_MIN := 95
-COVERAGE_BRANCHES_MIN := 90
-COVERAGE_PACKAGES := clang libclang-rt-dev llvm
+# Two more runners reuse the objects of `make test`. Each puts its own build of the set before the
+# static library, so the linker takes only the layers from that.
+$(TEST_RUNNER)-amalgamation: $(BUILD)/amalgamation.o
+$(TEST_RUNNER)-coverage: $$(patsubst %.c,$(BUILD)/counted/%.o,$$(SET_SOURCES))
+$(TEST_RUNNER)-coverage: TEST_LIBS += --coverage
+SET_SUITES = $(sort $(shell sed -n 's/^TEST.\([a-z0-9_]*\),.*/\1./p' $(filter \
+    $(addsuffix /%,$(SET_FOLDERS:lib/%=tests/%)) tests/base/% tests/trust/%,$(TEST_SOURCES))))
 
-CC_coverage := clang
-FLAGS_coverage := -DLMK_TESTING -O1 -fprofile-instr-generate -fcoverage-mapping \
-    -fprofile-update=atomic
-RUN_coverage := env LLVM_PROFILE_FILE=$(abspath $(BUILD))/counts/%m.profraw
-COVERAGE_OF_SET = $(TEST_RUNNER) -instr-profile=$(BUILD)/tests.profdata $(wildcard lib/set/*)
+$(BUILD)/amalgamation.o: $$(DIST)/lowmark.c $$(DIST)/lowmark.h
+	$(call say,CC) $(CC) -std=c11 -Wall -Wextra -Werror $(CK_CFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT)) -c $< -o $@
 
-.PHONY: coverage report-coverage
-coverage: ## Measure the tests' coverage of lib/set; fails under 95% of lines or 90% of branches
+$(BUILD)/counted/%.o: %.c
+	@mkdir -p $(@D)
+	$(call say,CC) $(COMPILE) -Ilib -O0 --coverage -fprofile-update=atomic -c $< -o $@
+
+COVERAGE_PACKAGES := gcovr
+.PHONY: test-amalgamation coverage
+test-amalgamation: ## Run the set's tests on the amalgamation
+	@$(NEED) $(TEST_PACKAGES)
+	@+$(SUBMAKE) VARIANT=check RUNNER=-amalgamation ONLY='$(or $(ONLY),$(SET_SUITES))' run-tests
+
+coverage: ## Measure the tests' coverage of the set, acks, save and shm; fails under 95% of lines or 90% of branches
 	@$(NEED) $(TEST_PACKAGES) $(COVERAGE_PACKAGES)
-	@rm -rf .build/coverage/counts
-	@+$(SUBMAKE) VARIANT=coverage report-coverage
-
-report-coverage: run-tests
-	@llvm-profdata merge $(BUILD)/counts/*.profraw -o $(BUILD)/tests.profdata
-	@llvm-cov show -show-branches=count -show-instantiations=false $(COVERAGE_OF_SET) >$(BUILD)/annotated.txt
-	@llvm-cov export -format=lcov $(COVERAGE_OF_SET) >$(BUILD)/lcov.info
-	@awk -v lines_min=$(COVERAGE_LINES_MIN) -v branches_min=$(COVERAGE_BRANCHES_MIN) \
-	    -f tests/trust/coverage.awk $(BUILD)/lcov.info
-	@echo "Line by line: $(BUILD)/annotated.txt"
+	@rm -rf .build/check/counted .build/coverage && mkdir -p .build/coverage
+	@+$(SUBMAKE) VARIANT=check RUNNER=-coverage ONLY='$(or $(ONLY),$(SET_SUITES))' run-tests
+	@gcovr .build/check/counted $(SET_FOLDERS:%=--filter %/) --txt --print-summary \
+	    --html-details .build/coverage/index.html --fail-under-line 95 --fail-under-branch 90
 
 # The tests, cross-built for arm64 and run under qemu-user.
 #

@@ -1,4 +1,4 @@
-/* The macros that frame every public header. They are not for programs to use. */
+/* The macros that frame every public header. Programs do not use them, but may define LMK_API. */
 #ifndef LOWMARK_EXPORT_H
 #define LOWMARK_EXPORT_H
 
@@ -12,6 +12,9 @@
 #endif
 /* clang-format on */
 
+/* Exports a function. An engine that compiles lowmark in can define it empty, to export none. */
+#ifndef LMK_API
 #define LMK_API __attribute__((visibility("default")))
+#endif
 
 #endif

@@ -1,70 +1,67 @@
-# Installing and removing the libraries. docs/install.md describes the variables.
+# Installing and packaging the libraries. docs/install.md describes the variables.
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 LIBRARIES = lowmark $(BACKENDS:%=lowmark-%)
 EVERY_LIBRARY := lowmark lowmark-sqlite lowmark-postgres
+EVERY_LIBRARY_PACKAGES = $(BUILD_PACKAGES) $(SQLITE_PACKAGES) $(POSTGRES_PACKAGES)
+DIST := .build/dist
 
 # Passes these variables to a script, whatever characters they hold.
 environment_of = $(foreach name,$(1),$(name)='$(subst ','\'',$(strip $($(name))))')
-INSTALL_SETTINGS = $(call environment_of,BUILD VERSION CK_LIBS SQLITE_LIBS POSTGRES_LIBS \
-    DESTDIR PREFIX LIBDIR INCLUDEDIR MANDIR RPATH)
+INSTALL_SETTINGS = $(call environment_of,BUILD CK_LIBS SQLITE_LIBS POSTGRES_LIBS DESTDIR PREFIX \
+    LIBDIR INCLUDEDIR MANDIR RPATH)
 
-.PHONY: install uninstall
+.PHONY: install uninstall dist deb amalgamation abi-check abi-baseline
 install: all ## Install under PREFIX (/usr/local); also LIBDIR and DESTDIR
 	@$(INSTALL_SETTINGS) lib/packaging/install put $(LIBRARIES)
 
 uninstall: ## Remove what `make install` put there
 	@$(INSTALL_SETTINGS) lib/packaging/install remove $(EVERY_LIBRARY)
 
-# The tarball, the Debian packages, and the checks of what they install.
-DIST := .build/dist
-TARBALL := $(DIST)/lowmark-$(VERSION).tar.gz
-DEB_MAINTAINER ?= The lowmark authors
-EVERY_LIBRARY_PACKAGES = $(BUILD_PACKAGES) $(SQLITE_PACKAGES) $(POSTGRES_PACKAGES)
+MAN_PACKAGES := $(if $(wildcard docs/man),,doxygen)
+dist: ## Make a source tarball, with the man pages, in .build/dist
+	@$(NEED) $(MAN_PACKAGES)
+	@lib/packaging/dist $(DIST)/lowmark-$(VERSION).tar.gz
 
-.PHONY: dist deb check-install test-guards
-dist: ## Make a source tarball in .build/dist
-	@lib/packaging/dist $(TARBALL)
+# debhelper builds the unpacked tarball. A build profile leaves out each back end not in BACKENDS.
+DEB_MAINTAINER ?= The lowmark authors <authors@lowmark.invalid>
+DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper
+DEB_PROFILES = $(patsubst %,pkg.lowmark.no%,$(filter-out $(BACKENDS),sqlite postgres))
+DEB_TREE := .build/deb/lowmark-$(VERSION)
+deb: dist ## Make Debian packages of the core and of BACKENDS, in .build/dist
+	@$(NEED) $(DEB_PACKAGES)
+	@rm -rf .build/deb && mkdir .build/deb && tar -xf $(DIST)/lowmark-$(VERSION).tar.gz -C .build/deb
+	@cd $(DEB_TREE) && cp -R lib/packaging/debian . && $(call environment_of,DEB_MAINTAINER) && \
+	    printf 'lowmark (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' \
+	        $(VERSION) $(VERSION) "$$DEB_MAINTAINER" "$$(date -uR -r Makefile)" >debian/changelog && \
+	    { echo "Maintainer: $$DEB_MAINTAINER" && cat lib/packaging/debian/control; } >debian/control && \
+	    cp LICENSE debian/copyright && MAKEFLAGS= DEB_BUILD_PROFILES='$(DEB_PROFILES)' \
+	        dpkg-buildpackage -b -uc -J$(JOBS)
+	@mv -v .build/deb/*.deb $(DIST)
 
-deb: all ## Make Debian packages of the libraries that were built, in .build/dist
-	@$(INSTALL_SETTINGS) $(call environment_of,DEB_MAINTAINER) \
-	    lib/packaging/deb $(DIST) $(LIBRARIES)
+# The set with pins, watches, acks, save and shm, as one C file with its C and C++ headers.
+PARTS_c := $(filter lib/base/%,$(CORE_SOURCES)) $(SET_SOURCES)
+PARTS_h := $(wildcard $(patsubst %,include/lowmark/%.h,version allocator set pin watch ack save shm))
+PARTS_hpp := include/lowmark/lowmark.hpp
+amalgamation: $(addprefix $(DIST)/lowmark.,c h) ## Write lowmark.c, .h and .hpp to .build/dist
 
-check-install: ## Build programs against installs from the tarball, the .deb files and a clone
-	@$(NEED) $(EVERY_LIBRARY_PACKAGES) g++ cmake python3 git dpkg-dev man-db libjemalloc-dev
-	@$(call environment_of,VERSION JOBS) tests/install/check
+$(DIST)/lowmark.c $(DIST)/lowmark.h $(DIST)/lowmark.hpp: $(DIST)/lowmark.%: lib/packaging/amalgamate.awk \
+    $(PARTS_c) $(wildcard include/lowmark/* lib/*/*.h lib/*/*/*.h)
+	@mkdir -p $(@D)
+	$(call say,GEN) awk -f $< -v part=$* $(PARTS_$*) >$@
 
-test-guards: ## Show that abi-check and check-manual catch planted faults
-	@$(NEED) $(ABI_PACKAGES) groff-base
-	@tests/install/planted
-
-# The ABI of the shared libraries, against the baseline in lib/packaging/abi.
-#
-# Unoptimised, so that every function keeps a description of its own. abidw knows a public header
-# by its last name alone, and would take lib/set/set.h for one: so ours get other names there.
+# The baselines are gcc's description of unoptimised code, in which no function is merged away. abidw
+# knows a public header by its last name alone, so the private headers get other names there.
+CC_abi := gcc
 FLAGS_abi = -O0 -g $(foreach header,$(wildcard lib/*/*.h lib/*/*/*.h), \
     -fdebug-prefix-map=$(header)=$(header).private)
-# The baseline is gcc's description; clang's differs.
-CC_abi := gcc
 ABI_PACKAGES = $(EVERY_LIBRARY_PACKAGES) abigail-tools
 
-.PHONY: abi-check abi-baseline run-abi-check run-abi-baseline
-abi-check: ## Compare the libraries' ABI with the baseline
-abi-baseline: ## Record the ABI as the baseline; see docs/limits.md first
-abi-check abi-baseline:
+abi-check: ## Compare the libraries' ABI with the baselines
+abi-baseline: ## Record the ABI as this release's baseline; see docs/limits.md first
+abi-check abi-baseline: abi-%:
 	@$(NEED) $(ABI_PACKAGES)
-	@+$(SUBMAKE) VARIANT=abi run-$@
-
-run-abi-check run-abi-baseline: run-abi-%: $$(foreach name,$$(EVERY_LIBRARY),$(BUILD)/lib$$(name).so.$(VERSION))
-	@$(call environment_of,BUILD CC VERSION) lib/packaging/compare-abi $* $(EVERY_LIBRARY)
-
-# The reference. Its text is the headers' comments, and so is that of the installed man pages.
-.PHONY: reference check-manual
-reference: ## Make docs/reference.md from the headers
-	@lib/packaging/reference write
-
-check-manual: ## Check that each public name is documented, and that the docs match the headers
-	@$(NEED) $(BUILD_PACKAGES) groff-base
-	@$(call environment_of,CC VERSION) lib/packaging/reference check
+	@+$(SUBMAKE) VARIANT=abi BACKENDS='sqlite postgres' all
+	@BUILD=.build/abi $(call environment_of,CC) lib/packaging/compare-abi $* $(EVERY_LIBRARY)

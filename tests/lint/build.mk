@@ -8,10 +8,10 @@ STRICT_FLAGS := -std=c11 -O2 -Wall -Wextra -Wconversion -Wshadow -Wstrict-protot
 LINT_INCLUDES = $(BASE_CPPFLAGS) -Ilib -Itests $(LINT_FLAGS)
 language_of = $(if $(filter %.cpp,$(1)),-std=c++17,-std=c11)
 
-.PHONY: lint format lint-files lint-format
-lint: ## Check formatting, run clang-tidy, and compile the library strictly with gcc and clang
+.PHONY: lint format lint-files lint-format lint-layers run-lint-layers
+lint: ## Check the format and the layering, run clang-tidy, and compile the library strictly
 	@$(NEED) $(LINT_PACKAGES)
-	@+$(SUBMAKE) lint-files
+	@+$(SUBMAKE) lint-layers lint-files
 	@echo "lint: clean"
 
 format: ## Reformat the code
@@ -31,3 +31,14 @@ strict/%:
 	@gcc $(LINT_INCLUDES) $(STRICT_FLAGS) -x c -c $* -o /dev/null
 	@clang $(LINT_INCLUDES) $(STRICT_FLAGS) -x c -fsyntax-only $*
 	@clang $(LINT_INCLUDES) -std=c11 --analyze -Xclang -analyzer-werror -x c $* -o /dev/null
+
+# Nothing is inlined in this build, so gcc's call graph has every call. tsort fails on a circle.
+CC_calls := gcc
+FLAGS_calls := -O0 -g0 -fcallgraph-info -Dalways_inline=unused
+CALLERS = $(call objects_of,$(shell find lib bench docs -name '*.c'))
+lint-layers: ## Only check that includes follow the layers, and that no files call each other in a circle
+	@awk -f tests/lint/layers.awk $$(find lib -name '*.[ch]')
+	@+$(SUBMAKE) VARIANT=calls run-lint-layers
+
+run-lint-layers: $$(CALLERS)
+	@awk -f tests/lint/calls.awk $(^:.o=.ci) >$(BUILD)/calls && tsort $(BUILD)/calls >/dev/null
