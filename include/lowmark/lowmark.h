@@ -6,6 +6,7 @@
 #ifndef LOWMARK_LOWMARK_H
 #define LOWMARK_LOWMARK_H
 
+#include <lowmark/ack.h>
 #include <lowmark/allocator.h>
 #include <lowmark/clock.h>
 #include <lowmark/conformance.h>
@@ -16,6 +17,7 @@
 #include <lowmark/optimistic.h>
 #include <lowmark/poller.h>
 #include <lowmark/position.h>
+#include <lowmark/save.h>
 #include <lowmark/session.h>
 #include <lowmark/set.h>
 #include <lowmark/shm.h>

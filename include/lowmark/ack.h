@@ -1,0 +1,56 @@
+/*
+ * Acknowledging entries out of order.
+ *
+ * A cursor remembers the ranges ahead of it that are done, and advances when the gap before them
+ * closes. Ranges that touch are joined, so the memory grows with the number of gaps, not of acks.
+ * The rules at the top of set.h hold here too.
+ *
+ * Every new generation forgets the ranges, so those entries are read again. The one exception is
+ * lmk_cursor_take_over, which keeps them for the new owner.
+ */
+#ifndef LOWMARK_ACK_H
+#define LOWMARK_ACK_H
+
+#include <lowmark/set.h>
+
+LMK_BEGIN_DECLS
+
+/* The most separate ranges that one cursor remembers ahead of itself. */
+#define LMK_ACK_RANGES_MAX 1048576
+
+/* The positions from `from` up to, but not including, `to`. */
+typedef struct lmk_range {
+    lmk_pos from, to;
+} lmk_range;
+
+/*
+ * [no lock] Marks a range as done. If that closes the gap at the cursor, the cursor advances to the
+ * first position that is not done yet. Begin each entry's range where the one before it ended, so
+ * that a change of segment leaves no gap. A range may be empty, overlap or repeat another, or lie
+ * behind the cursor. The set does not know the log's end: check `to` against it yourself.
+ *
+ * lmk_cursor_advance does not look at the ranges. If it moves the cursor into one, the next ack
+ * moves it on to that range's end, even an ack of an empty range.
+ *
+ * LMK_INVALID if `to` is before `from`; LMK_UNTRACKED, LMK_EVICTED or LMK_REMOVED; LMK_CHANGED if
+ * the cursor is in another generation. Only a range that is ahead of the cursor and touches no
+ * other can give LMK_NO_MEMORY, or LMK_LIMIT past LMK_ACK_RANGES_MAX.
+ *
+ * Any call may overlap it, but it may wait for another call that is using this cursor. Its
+ * amortised cost is logarithmic in the number of ranges.
+ */
+LMK_API lmk_status lmk_cursor_ack(lmk_cursor *cursor, uint64_t generation, lmk_range range);
+
+/*
+ * [no lock] Fills `gaps` with the first max parts of `within` that the cursor still needs, in
+ * order, and returns how many. These are what to deliver again. It returns 0 unless the cursor is
+ * tracked. For the next page, begin `within` at the end of the last gap.
+ *
+ * Any call may overlap it, but it may wait for another call that is using this cursor. The gaps are
+ * those of one moment.
+ */
+LMK_API size_t lmk_cursor_unacked(lmk_cursor *cursor, lmk_range within, lmk_range *gaps,
+                                  size_t max);
+
+LMK_END_DECLS
+#endif
