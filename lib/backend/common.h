@@ -1,4 +1,4 @@
-/* What the back ends share. All inline: the SQL libraries stand alone. */
+/* What all back ends share. It is inline, because the SQL back ends are libraries of their own. */
 #ifndef LOWMARK_BACKEND_COMMON_H
 #define LOWMARK_BACKEND_COMMON_H
 
@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-/* The expiry time of a record that has none. */
+/* The expiry time of a record that has no time to live. */
 #define NEVER_EXPIRES INT64_MAX
 
 static inline int64_t op_expiry(const lmk_op *op, int64_t now)
@@ -20,7 +20,7 @@ static inline int64_t op_expiry(const lmk_op *op, int64_t now)
     return __builtin_add_overflow(now, op->ttl_ns, &expiry) ? NEVER_EXPIRES - 1 : expiry;
 }
 
-/* Whether ops[index] accepts a record at that version; if not, result says so. */
+/* Whether the condition of ops[index] accepts this version. If not, fills in the failed result. */
 static inline bool condition_holds(const lmk_op *ops, size_t index, uint64_t version,
                                    lmk_commit_result *result)
 {
@@ -30,7 +30,7 @@ static inline bool condition_holds(const lmk_op *ops, size_t index, uint64_t ver
     return false;
 }
 
-/* Gives the reader its own copy of a stored record, unless that has expired. */
+/* Copies a stored record for the caller. LMK_NOT_FOUND if it has expired; LMK_NO_MEMORY. */
 static inline lmk_status record_fill(lmk_record *record, uint64_t version, lmk_bytes value,
                                      int64_t expiry, int64_t now, lmk_error *error)
 {
@@ -47,7 +47,7 @@ static inline lmk_status record_fill(lmk_record *record, uint64_t version, lmk_b
     return LMK_OK;
 }
 
-/* How many rows a read gets from a log whose ids have no gaps. */
+/* How many rows a read returns, given that the log's ids have no gaps. */
 static inline size_t rows_to_read(uint64_t from_id, size_t max_rows, uint64_t floor, uint64_t head)
 {
     if (from_id < floor || from_id > head)
@@ -73,7 +73,7 @@ static inline bool prune_counts_records(lmk_pos before, int64_t min_age_ns)
     return before.segment == 0 && before.offset == 0 && min_age_ns == INT64_MAX;
 }
 
-/* Rows written after this time are too young to prune. With no age given, none is. */
+/* Rows written after this time are too young to prune. If min_age_ns is 0, no row is. */
 static inline int64_t prune_cutoff(int64_t now, int64_t min_age_ns)
 {
     return min_age_ns == 0 ? INT64_MAX : now - min_age_ns;

@@ -13,7 +13,7 @@ enum {
     PARAMETERS_MAX = 6
 };
 
-/* Rounded up, and low enough to double. */
+/* Rounds up to milliseconds, and caps the result so that doubling it cannot overflow. */
 static inline int timeout_in_ms(int64_t timeout_ns)
 {
     if (timeout_ns == 0)
@@ -51,7 +51,7 @@ struct parameter {
 #define NO_PARAMETERS ((const struct parameter[]){{.type = PARAMETER_END}})
 #define NUMBER(value) ((struct parameter){.type = PARAMETER_NUMBER, .number = (int64_t)(value)})
 
-/* Both databases take a null pointer for NULL, even with a length of 0. */
+/* Both databases bind a null pointer as SQL NULL, so empty bytes need a real pointer. */
 static inline struct parameter bytes_parameter(lmk_bytes bytes)
 {
     return (struct parameter){.type = PARAMETER_BYTES,
@@ -101,8 +101,8 @@ static inline lmk_status check_meta(int64_t format, const struct meta *meta, lmk
 }
 
 /*
- * No store commits once a microsecond, so counters that start from the time in microseconds are
- * past all that an earlier life of the same store drew, though nothing of that is left to read.
+ * Raises the epoch and the version to the time in microseconds. No store commits as often as once a
+ * microsecond, so this passes every version drawn before, even those that a restore has erased.
  */
 static inline void start_epoch(struct meta *meta, int64_t now)
 {
@@ -111,11 +111,20 @@ static inline void start_epoch(struct meta *meta, int64_t now)
     meta->version = meta->version < microseconds ? microseconds : meta->version;
 }
 
-/* ---- Gathering a batch into one block: the rows, then their bytes in the same order ---- */
+/* Whether the store is in an earlier state than one already seen, as after restoring a backup. */
+static inline bool meta_is_behind(const struct meta *meta, const struct meta *seen)
+{
+    if (meta->epoch != seen->epoch)
+        return meta->epoch < seen->epoch;
+    return meta->version < seen->version || meta->head < seen->head;
+}
+
+/* ---- Building a batch in one allocation: the rows, then their bytes in the same order ---- */
 
 struct gatherer {
     lmk_row *rows;
-    size_t count, used, capacity; /* rows; and bytes of the block */
+    size_t count;          /* of rows */
+    size_t used, capacity; /* bytes of the allocation */
     uint64_t first_id, next_id;
 };
 
@@ -129,6 +138,7 @@ static inline bool gather_start(struct gatherer *gatherer, uint64_t first_id, si
     return gatherer->rows != NULL;
 }
 
+/* Skips a damaged or misplaced row, which stays unreadable. Returns false if memory runs out. */
 static inline bool gather_row(struct gatherer *gatherer, uint64_t id, uint64_t version,
                               int64_t kind, lmk_bytes key, lmk_bytes payload)
 {
@@ -153,6 +163,7 @@ static inline bool gather_row(struct gatherer *gatherer, uint64_t id, uint64_t v
     return true;
 }
 
+/* Points the rows at their bytes, now that the allocation can no longer move. */
 static inline void gather_finish(const struct gatherer *gatherer, lmk_batch *batch)
 {
     const unsigned char *bytes = (const unsigned char *)(gatherer->rows + gatherer->count);
@@ -166,7 +177,7 @@ static inline void gather_finish(const struct gatherer *gatherer, lmk_batch *bat
     batch->release = free;
 }
 
-/* Rows of an open transaction may yet roll back, and their ids be used again. */
+/* Rows of an open transaction may still be rolled back, and their ids used again. */
 static inline lmk_status refuse_read_in_transaction(lmk_error *error)
 {
     return FAIL(error, LMK_INVALID,

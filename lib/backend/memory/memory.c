@@ -1,6 +1,7 @@
 /*
- * Records in a search tree and the log in a ring, under one mutex. A commit first gets all the
- * memory that it needs, so that nothing can fail once it starts to change things.
+ * The memory back end: records in a search tree and the log in a ring buffer, under one mutex. A
+ * commit first allocates all that it needs, so that nothing can fail once it starts to make
+ * changes.
  */
 #include "backend/common.h"
 #include "base/sized.h"
@@ -15,14 +16,14 @@ enum {
     RING_MIN = 16
 };
 
-/* One that has just been made for a put, or whose time is up, counts as absent. */
-struct stored {
+/* A record. It counts as absent if it has expired, or was only reserved for a put (version 0). */
+struct stored_record {
     lmk_bytes key; /* first, so that the tree can compare an entry with a bare key */
     uint64_t version;
     int64_t expiry;
     unsigned char *value;
     size_t value_length;
-    TAILQ_ENTRY(stored) link; /* in `expiring`, unless it never expires */
+    TAILQ_ENTRY(stored_record) link; /* in `expiring`, unless it never expires */
     unsigned char key_bytes[];
 };
 
@@ -38,22 +39,29 @@ struct lmk_memory {
     lmk_memory_options options;
     pthread_mutex_t mutex;
     void *tree;
-    TAILQ_HEAD(, stored) expiring;
+    TAILQ_HEAD(, stored_record) expiring;
     uint64_t version, floor, head;
     struct logged_row *ring;
     size_t ring_size; /* 0 or a power of two */
 };
 
-/* What one operation needs. */
+/* The memory that one operation of a commit needs. */
 struct reserved {
-    struct stored *entry;
+    struct stored_record *entry;
     unsigned char *value, *row_bytes;
 };
 
-static int64_t now_of(const lmk_memory *memory)
+/* The caller's clock runs under the mutex, and is the only place where a thread can be cancelled.
+ */
+static int64_t read_clock(const lmk_memory *memory)
 {
-    const lmk_memory_options *options = &memory->options;
-    return options->now ? options->now(options->context) : clock_ns(CLOCK_BOOTTIME);
+    if (!memory->options.now)
+        return clock_ns(CLOCK_BOOTTIME);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const int64_t now = memory->options.now(memory->options.context);
+    pthread_setcancelstate(cancel_state, NULL);
+    return now;
 }
 
 /* ---- Records ---- */
@@ -63,13 +71,13 @@ static int compare_entries(const void *a, const void *b)
     return bytes_compare(*(const lmk_bytes *)a, *(const lmk_bytes *)b);
 }
 
-static struct stored *find_entry(lmk_memory *memory, lmk_bytes key)
+static struct stored_record *find_entry(lmk_memory *memory, lmk_bytes key)
 {
-    struct stored **found = tfind(&key, &memory->tree, compare_entries);
+    struct stored_record **found = tfind(&key, &memory->tree, compare_entries);
     return found ? *found : NULL;
 }
 
-static void set_expiry(lmk_memory *memory, struct stored *entry, int64_t expiry)
+static void set_expiry(lmk_memory *memory, struct stored_record *entry, int64_t expiry)
 {
     if (entry->expiry != NEVER_EXPIRES)
         TAILQ_REMOVE(&memory->expiring, entry, link);
@@ -78,9 +86,9 @@ static void set_expiry(lmk_memory *memory, struct stored *entry, int64_t expiry)
         TAILQ_INSERT_TAIL(&memory->expiring, entry, link);
 }
 
-static struct stored *add_entry(lmk_memory *memory, lmk_bytes key)
+static struct stored_record *add_entry(lmk_memory *memory, lmk_bytes key)
 {
-    struct stored *entry = calloc(1, sizeof *entry + key.length);
+    struct stored_record *entry = calloc(1, sizeof *entry + key.length);
     if (!entry)
         return NULL;
     unsigned char *space = entry->key_bytes;
@@ -94,11 +102,11 @@ static struct stored *add_entry(lmk_memory *memory, lmk_bytes key)
 
 static void free_entry(void *entry)
 {
-    free(((struct stored *)entry)->value);
+    free(((struct stored_record *)entry)->value);
     free(entry);
 }
 
-static void remove_entry(lmk_memory *memory, struct stored *entry)
+static void remove_entry(lmk_memory *memory, struct stored_record *entry)
 {
     set_expiry(memory, entry, NEVER_EXPIRES);
     tdelete(entry, &memory->tree, compare_entries);
@@ -109,9 +117,9 @@ static void remove_entry(lmk_memory *memory, struct stored *entry)
 static size_t sweep_expired(lmk_memory *memory, int64_t now, size_t max_visited, size_t max_freed)
 {
     size_t freed = 0;
-    struct stored *first_kept = NULL, *entry = TAILQ_FIRST(&memory->expiring);
+    struct stored_record *first_kept = NULL, *entry = TAILQ_FIRST(&memory->expiring);
     while (entry && entry != first_kept && freed < max_freed && max_visited-- > 0) {
-        struct stored *next = TAILQ_NEXT(entry, link);
+        struct stored_record *next = TAILQ_NEXT(entry, link);
         if (entry->expiry <= now) {
             remove_entry(memory, entry);
             freed++;
@@ -129,10 +137,10 @@ static lmk_status memory_get(void *context, lmk_bytes key, lmk_record *record, l
     lmk_memory *memory = context;
     lmk_status status = LMK_NOT_FOUND;
     pthread_mutex_lock(&memory->mutex);
-    const struct stored *entry = find_entry(memory, key);
+    const struct stored_record *entry = find_entry(memory, key);
     if (entry)
         status = record_fill(record, entry->version, (lmk_bytes){entry->value, entry->value_length},
-                             entry->expiry, now_of(memory), error);
+                             entry->expiry, read_clock(memory), error);
     pthread_mutex_unlock(&memory->mutex);
     return status;
 }
@@ -234,7 +242,7 @@ static lmk_status memory_prune(void *context, lmk_pos before, int64_t min_age_ns
     (void)error;
     lmk_memory *memory = context;
     pthread_mutex_lock(&memory->mutex);
-    const int64_t now = now_of(memory), cutoff = prune_cutoff(now, min_age_ns);
+    const int64_t now = read_clock(memory), cutoff = prune_cutoff(now, min_age_ns);
     const uint64_t limit = prune_limit(before, max_rows, EPOCH, memory->floor, memory->head);
     const uint64_t floor = first_young_row(memory, limit, cutoff, now);
     for (; memory->floor < floor; ++*pruned)
@@ -254,7 +262,7 @@ static bool conditions_hold(lmk_memory *memory, const lmk_op *ops, size_t count,
                             struct reserved *reserved, lmk_commit_result *result)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct stored *entry = reserved[i].entry = find_entry(memory, ops[i].key);
+        const struct stored_record *entry = reserved[i].entry = find_entry(memory, ops[i].key);
         const bool is_live = entry && entry->expiry > now;
         if (!condition_holds(ops, i, is_live ? entry->version : LMK_ABSENT, result))
             return false;
@@ -280,7 +288,7 @@ static bool reserve(lmk_memory *memory, const lmk_op *ops, size_t count, struct 
     return fit_ring(memory, rows);
 }
 
-static void give_back(lmk_memory *memory, const struct reserved *reserved, size_t count)
+static void cancel_reservations(lmk_memory *memory, const struct reserved *reserved, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         free(reserved[i].value);
@@ -293,7 +301,7 @@ static void give_back(lmk_memory *memory, const struct reserved *reserved, size_
 static void apply(lmk_memory *memory, const lmk_op *op, const struct reserved *reserved,
                   int64_t now)
 {
-    struct stored *entry = reserved->entry;
+    struct stored_record *entry = reserved->entry;
     if (op->logged)
         append_row(memory, op, reserved->row_bytes, now);
     if (!entry || op->kind == LMK_OP_CHECK)
@@ -322,11 +330,11 @@ static lmk_status memory_commit(void *context, const lmk_op *ops, size_t count,
         return error_no_memory(error);
     lmk_status status = LMK_OK;
     pthread_mutex_lock(&memory->mutex);
-    const int64_t now = now_of(memory);
+    const int64_t now = read_clock(memory);
     if (!conditions_hold(memory, ops, count, now, reserved, result)) {
         status = LMK_CHANGED;
     } else if (!reserve(memory, ops, count, reserved)) {
-        give_back(memory, reserved, count);
+        cancel_reservations(memory, reserved, count);
         status = error_no_memory(error);
     }
     for (size_t i = 0; i < count && status == LMK_OK; i++) {
