@@ -18,7 +18,7 @@
  * be shortened, removed or replaced while in use. It is not synced: remove it after the machine
  * crashes.
  *
- * Failure: a call that fails has changed nothing. A NULL that is not allowed gives LMK_INVALID; a
+ * Failure: a call that fails has changed no reader. A NULL that is not allowed gives LMK_INVALID; a
  * call that returns no status does nothing and returns 0 or {0, 0}.
  */
 #ifndef LOWMARK_SHM_H

@@ -1,0 +1,76 @@
+/*
+ * The table's file, as docs/formats.md describes it: a header, then a slot for each reader, then a
+ * name for each. The names lie apart so that a scan reads one cache line for each reader.
+ */
+#ifndef LOWMARK_SHM_LAYOUT_H
+#define LOWMARK_SHM_LAYOUT_H
+
+#include "shm/access.h"
+
+#include <lowmark/shm.h>
+
+#define SHM_MAGIC "LMKTABLE"
+
+enum {
+    SHM_FORMAT = 1,
+    SHM_NAME_WORDS = (LMK_SHM_NAME_MAX + 1) / sizeof(uint64_t)
+};
+
+/* The start of the file. It never changes. */
+typedef struct shm_preamble {
+    char magic[8];
+    uint32_t format, capacity;
+} shm_preamble;
+
+typedef struct shm_header {
+    shm_preamble preamble;
+    shm_word used;   /* No slot from this index on has ever had a reader. */
+    shm_word raiser; /* The id of the handle that is raising the floor, or 0. */
+    uint64_t reserved[4];
+
+    /* This cache line is all that a seek reads. */
+    shm_word state;
+    shm_pos floors[2];
+    shm_pos proposal; /* The most that the raise in progress may make the floor. */
+    uint64_t reserved_too;
+} shm_header;
+
+/* The bits of shm_header.state. */
+enum {
+    SHM_FLOOR_INDEX = 1,    /* Which of the two floors is in force. */
+    SHM_RAISING = 2,        /* A raise is in progress, and nobody has vetoed it. */
+    SHM_VETOER_SHIFT = 2,   /* 16 bits: the slot of the reader that vetoed the last raise. */
+    SHM_ONE_RAISE = 1 << 18 /* The remaining bits count raises. */
+};
+
+typedef struct shm_slot {
+    shm_word word;
+    shm_word owner; /* The id of the handle that the reader joined through, or 0 if free. */
+    shm_pos positions[2];
+    shm_word joins; /* Counts the slot's readers, and so guards `process` and the name. */
+    shm_word process;
+} shm_slot;
+
+/* The bits of shm_slot.word. With none of the first three set, the reader is untracked. */
+enum {
+    SHM_TRACKED = 1,
+    SHM_REWOUND = 2, /* Tracked, and the last move was a seek back from the other position. */
+    SHM_EVICTED = 4,
+    SHM_FLAGS = 7,
+    SHM_ONE_MOVE = 8 /* The remaining bits count moves. The count's parity selects the position. */
+};
+
+typedef struct shm_name {
+    shm_word words[SHM_NAME_WORDS];
+} shm_name;
+
+_Static_assert(sizeof(shm_header) == 128 && sizeof(shm_slot) == 64 && sizeof(shm_name) == 64,
+               "the layout is a stored format");
+_Static_assert(LMK_SHM_READERS_MAX << SHM_VETOER_SHIFT == SHM_ONE_RAISE, "a slot's index must fit");
+
+static inline size_t shm_file_size(size_t capacity)
+{
+    return sizeof(shm_header) + capacity * (sizeof(shm_slot) + sizeof(shm_name));
+}
+
+#endif

@@ -1,0 +1,2 @@
+# The tests of the table that processes share.
+TEST_SOURCES += $(wildcard tests/shm/*.c)
