@@ -38,6 +38,6 @@ endif
 $(BUILD)/found-ck:
 	@mkdir -p $(@D)
 	@echo 'int main(void) { return ck_ec_deadline_impl(0, 0, 0); }' | \
-	    $(COMPILE) -include ck_ec.h $(LDFLAGS) -x c - $(CK_LIBS) -o $@ || { \
+	    $(COMPILE) -include ck_ec.h $(LDFLAGS) -x c - -x none $(CK_LIBS) -o $@ || { \
 	    echo "lowmark needs a C11 compiler (CC) and Concurrency Kit 0.7 or later (on Debian, libck-dev)."; \
 	    echo "For ck in a prefix of its own, set PKG_CONFIG_PATH, or CPPFLAGS and LDFLAGS."; exit 1; } >&2

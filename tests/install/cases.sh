@@ -26,7 +26,7 @@ try() {
     else
         failed=$((failed + 1))
         echo "FAIL  $name"
-        tail -n 40 "$scratch/log"
+        tail -n 40 "$scratch/log" | cut -c 1-300
     fi
 }
 
