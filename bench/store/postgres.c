@@ -117,7 +117,6 @@ static uint64_t commit_directly(struct site *base, const lmk_op *put)
                   floor = field_number(meta, 0, META_FLOOR, 0),
                   head = field_number(meta, 0, META_HEAD, 0),
                   now = field_number(meta, 0, META_NOW, 0);
-    PQclear(meta);
     PQclear(record);
 
     send_statement(site, PUT_RECORD, 4,
@@ -125,9 +124,10 @@ static uint64_t commit_directly(struct site *base, const lmk_op *put)
     send_statement(site, APPEND_ROW, 6,
                    (lmk_bytes[]){BIGINT(head), BIGINT(version), BIGINT(now), BIGINT(LMK_ROW_PUT),
                                  put->key, put->payload});
-    send_statement(
-        site, WRITE_META, 5,
-        (lmk_bytes[]){BIGINT(epoch), BIGINT(version), BIGINT(floor), BIGINT(head + 1), BIGINT(1)});
+    send_statement(site, WRITE_META, 6,
+                   (lmk_bytes[]){BIGINT(epoch), BIGINT(version), BIGINT(floor), BIGINT(head + 1),
+                                 BIGINT(1), field_bytes(meta, 0, META_HISTORY)});
+    PQclear(meta);
     send_statement(site, COMMIT, 0, NULL);
     require(site, PQpipelineSync(site->connection));
     for (int i = 0; i < 4; i++)

@@ -22,10 +22,14 @@ $(POSTGRES_TEST_RUNNER): $$(call objects_of,tests/support/harness.c $$(POSTGRES_
 	$(call say,LD) $(LINK) $^ $(POSTGRES_LIBS) $(WRAP_ALLOCATION) $(CORE_LIBS) -lcunit \
 	    -Wl,--wrap=PQgetResult $(JEMALLOC) -o $@
 
-.PHONY: test-postgres run-postgres-tests
+.PHONY: test-postgres sanitize-postgres run-postgres-tests
 test-postgres: ## Run the PostgreSQL tests on a private server; ONLY=prefix picks some
 	@$(NEED) $(TEST_PACKAGES) $(POSTGRES_PACKAGES) $(POSTGRES_SERVER_PACKAGES)
 	@+$(SUBMAKE) VARIANT=check run-postgres-tests
+
+sanitize-postgres: ## Run the PostgreSQL tests under ASan and UBSan; ONLY=prefix picks some
+	@$(NEED) $(TEST_PACKAGES) $(POSTGRES_PACKAGES) $(POSTGRES_SERVER_PACKAGES)
+	@+$(SUBMAKE) VARIANT=asan run-postgres-tests
 
 run-postgres-tests: $(POSTGRES_TEST_RUNNER)
 	@$(WITH_POSTGRES) $(RUN_$(VARIANT)) $(POSTGRES_TEST_RUNNER) $(ONLY)

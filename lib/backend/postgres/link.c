@@ -4,19 +4,11 @@
 #include <poll.h>
 
 enum {
-    BINARY = 1
+    BINARY = 1,
+    ENCRYPTED_RECHECK_MS = 10
 };
 
-struct statement_name {
-    char text[16];
-};
-
-static struct statement_name name_of(enum statement which)
-{
-    struct statement_name name = {"lowmark_?"};
-    name.text[sizeof "lowmark_" - 1] = (char)('a' + which);
-    return name;
-}
+_Static_assert(STATEMENT_COUNT <= 64, "link.named has a bit for each statement");
 
 /* ---- Errors ---- */
 
@@ -43,47 +35,69 @@ static lmk_status status_of(const char *sqlstate)
     return LMK_UNAVAILABLE;
 }
 
-/* libpq's own messages can go on for several lines of advice. */
-static lmk_status fail_in_libpq(const char *message, lmk_error *error)
+lmk_status lmki_libpq_failure(const char *message, lmk_error *error)
 {
     return FAIL(error, LMK_UNAVAILABLE, "PostgreSQL: %.*s", (int)strcspn(message, "\n"), message);
 }
 
-static lmk_status first_failure(const struct link *link, lmk_error *error)
+static lmk_status report_exchange(const struct link *link, lmk_error *error)
 {
-    for (size_t i = 0; i < link->result_count; i++) {
-        const PGresult *result = link->results[i];
-        if (PQresultStatus(result) == PGRES_COMMAND_OK || PQresultStatus(result) == PGRES_TUPLES_OK)
-            continue;
-        const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-        const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (link->failure) {
+        const char *sqlstate = PQresultErrorField(link->failure, PG_DIAG_SQLSTATE);
+        const char *message = PQresultErrorField(link->failure, PG_DIAG_MESSAGE_PRIMARY);
         if (!sqlstate || !message)
-            return fail_in_libpq(PQresultErrorMessage(result), error);
+            return lmki_libpq_failure(PQresultErrorMessage(link->failure), error);
         return FAIL(error, status_of(sqlstate), "PostgreSQL: %s (SQLSTATE %s)", message, sqlstate);
     }
-    if (link->silent)
-        return FAIL(error, LMK_UNAVAILABLE, "PostgreSQL: the server does not answer");
-    if (link->lost || link->unqueued)
-        return fail_in_libpq(PQerrorMessage(link->connection), error);
+    if (link->timed_out)
+        return FAIL(error, LMK_UNAVAILABLE, "PostgreSQL: the server does not answer in time");
+    if (link->lost || link->refused)
+        return lmki_libpq_failure(PQerrorMessage(link->connection), error);
     return LMK_OK;
 }
 
-/* ---- Exchanges ---- */
+/* ---- Queueing ---- */
 
-static void clear_results(struct link *link)
+struct statement_name {
+    char text[32];
+};
+
+static struct statement_name name_of(const struct link *link, enum statement which)
 {
-    while (link->result_count)
-        PQclear(link->results[--link->result_count]);
+    struct statement_name name;
+    snprintf(name.text, sizeof name.text, "lmki_%" PRIx64 "_%d",
+             link->naming == NAMING_TEMPORARY ? link->name_serial : 0, (int)which);
+    return name;
+}
+
+static bool send_prepare(const struct link *link, enum statement which)
+{
+    return PQsendPrepare(link->connection, name_of(link, which).text, STATEMENT_TEXT[which], 0,
+                         NULL);
+}
+
+static bool send_statement(struct link *link, enum statement which, int count,
+                           const char *const *values, const int *lengths)
+{
+    static const int formats[PARAMETERS_MAX] = {BINARY, BINARY, BINARY, BINARY, BINARY, BINARY};
+    if (link->naming == NAMING_NONE || (link->naming == NAMING_PREPARED && which >= PREPARED_COUNT))
+        return PQsendQueryParams(link->connection, STATEMENT_TEXT[which], count, NULL, values,
+                                 lengths, formats, BINARY);
+    if (link->naming == NAMING_TEMPORARY && !(link->named >> which & 1)) {
+        link->named |= UINT64_C(1) << which;
+        link->has_temporaries = true;
+        if (!send_prepare(link, which))
+            return false;
+    }
+    return PQsendQueryPrepared(link->connection, name_of(link, which).text, count, values, lengths,
+                               formats, BINARY);
 }
 
 void lmki_link_queue(struct link *link, enum statement which, const struct parameter *parameters)
 {
-    static const int formats[PARAMETERS_MAX] = {BINARY, BINARY, BINARY, BINARY, BINARY, BINARY};
     const char *values[PARAMETERS_MAX] = {0};
     int lengths[PARAMETERS_MAX] = {0}, count = 0;
     uint64_t numbers[PARAMETERS_MAX];
-    if (link->unqueued)
-        return;
     for (; parameters[count].type != PARAMETER_END; count++) {
         if (parameters[count].type == PARAMETER_NUMBER) {
             numbers[count] = htobe64((uint64_t)parameters[count].number);
@@ -94,50 +108,80 @@ void lmki_link_queue(struct link *link, enum statement which, const struct param
             lengths[count] = (int)parameters[count].bytes.length;
         }
     }
-    if (link->prepared && which < PREPARED_COUNT)
-        link->unqueued = !PQsendQueryPrepared(link->connection, name_of(which).text, count, values,
-                                              lengths, formats, BINARY);
-    else
-        link->unqueued = !PQsendQueryParams(link->connection, STATEMENT_TEXT[which], count, NULL,
-                                            values, lengths, formats, BINARY);
+    link->refused = link->refused || !send_statement(link, which, count, values, lengths);
+    link->queued++;
 }
 
-/* A borrowed connection is not ours to give up on, so there the wait has no end. */
-static bool await_socket(struct link *link, bool has_output)
+void lmki_link_queue_cleanup(struct link *link)
 {
-    struct pollfd socket = {.fd = PQsocket(link->connection),
-                            .events = has_output ? POLLIN | POLLOUT : POLLIN};
-    const int64_t start = clock_ns(CLOCK_MONOTONIC);
-    for (int left_ms = 2 * link->timeout_ms;;) {
-        const int ready = poll(&socket, 1, link->conninfo ? left_ms : -1);
-        if (ready >= 0 || errno != EINTR) {
-            link->silent = ready <= 0;
+    if (link->has_temporaries)
+        lmki_link_queue(link, DROP_TEMPORARY_STATEMENTS, NO_PARAMETERS);
+    link->has_temporaries = false;
+}
+
+/* ---- Exchanges ---- */
+
+bool lmki_await_socket(const PGconn *connection, short events, int64_t deadline)
+{
+    struct pollfd socket = {.fd = PQsocket(connection), .events = events};
+    for (;;) {
+        const int64_t left = larger_of(deadline - monotonic_ns(), 0);
+        const struct timespec wait = {left / 1000000000, left % 1000000000};
+        const int ready = ppoll(&socket, 1, deadline == NO_DEADLINE ? NULL : &wait, NULL);
+        if (ready >= 0 || errno != EINTR)
             return ready > 0;
-        }
-        const int64_t waited_ms = (clock_ns(CLOCK_MONOTONIC) - start) / 1000000;
-        left_ms = waited_ms < 2L * link->timeout_ms ? 2 * link->timeout_ms - (int)waited_ms : 0;
     }
 }
 
-/* An error without a SQLSTATE is libpq's own, as when it had no memory for the server's answer. */
-static bool hides_an_answer(const PGresult *result)
+/*
+ * Older libpq can read part of a TLS or GSS record and leave the rest in a buffer that poll does
+ * not see. So an encrypted connection is read again as soon as its socket runs dry, and then at
+ * short intervals, in case a record arrived during that very read.
+ */
+static bool read_more(struct link *link, bool has_output, bool *socket_was_ready)
 {
-    return PQresultStatus(result) == PGRES_FATAL_ERROR &&
-           !PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    PGconn *connection = link->connection;
+    const int64_t now = monotonic_ns();
+    int64_t until = link->deadline;
+    if (now >= until) {
+        link->timed_out = true;
+        return false;
+    }
+    if (PQsslInUse(connection) || PQgssEncInUse(connection))
+        until = smaller_of(until, *socket_was_ready ? now : now + ENCRYPTED_RECHECK_MS * NS_PER_MS);
+    *socket_was_ready =
+        lmki_await_socket(connection, has_output ? POLLIN | POLLOUT : POLLIN, until);
+    return PQconsumeInput(connection);
 }
 
-/* False unless the server's answer to the whole pipeline was heard. */
+static void keep_result(struct link *link, PGresult *result)
+{
+    const ExecStatusType status = PQresultStatus(result);
+    const bool succeeded = status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK;
+    /* An error without a SQLSTATE is libpq's own, as when it had no memory for an answer. */
+    if (status == PGRES_FATAL_ERROR && !PQresultErrorField(result, PG_DIAG_SQLSTATE))
+        link->lost = true;
+    /* The answer to preparing a statement has no command tag, and is not kept. */
+    if (!link->failure && !succeeded)
+        link->failure = result;
+    else if (!link->failure && *PQcmdStatus(result) && link->result_count < QUEUE_MAX)
+        link->results[link->result_count++] = result;
+    else
+        PQclear(result);
+}
+
+/* True if the server's answers were read up to the end of the pipeline. */
 static bool collect_results(struct link *link)
 {
     PGconn *connection = link->connection;
-    bool heard = true;
+    bool socket_was_ready = false;
     /* One NULL ends each statement's results; a second means that libpq expects no more. */
     for (int nulls = 0; nulls < 2;) {
         const int unsent = PQflush(connection);
         if (PQstatus(connection) != CONNECTION_OK || unsent < 0)
             return false;
         if (PQisBusy(connection)) {
-            if (!await_socket(link, unsent) || !PQconsumeInput(connection))
+            if (!read_more(link, unsent, &socket_was_ready))
                 return false;
             continue;
         }
@@ -145,78 +189,74 @@ static bool collect_results(struct link *link)
         nulls = result ? 0 : nulls + 1;
         if (result && PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
             PQclear(result);
-            link->finished = true;
-            return heard;
+            return true;
         }
-        heard = heard && !(result && hides_an_answer(result));
-        if (result && link->result_count < QUEUE_MAX)
-            link->results[link->result_count++] = result;
-        else
-            PQclear(result);
+        if (result)
+            keep_result(link, result);
     }
     return false;
+}
+
+static void clear_results(struct link *link)
+{
+    while (link->result_count)
+        PQclear(link->results[--link->result_count]);
+    PQclear(link->failure);
+    link->failure = NULL;
 }
 
 lmk_status lmki_link_exchange(struct link *link, lmk_error *error)
 {
     clear_results(link);
-    link->silent = link->finished = false;
-    link->lost = !PQpipelineSync(link->connection) || !collect_results(link);
-    const lmk_status status = first_failure(link, error);
-    link->unqueued = false;
-    if (link->lost)
+    link->lost = link->timed_out = link->unreplicated = false;
+    link->finished = PQpipelineSync(link->connection) && collect_results(link);
+    link->lost = link->lost || !link->finished;
+    const lmk_status status = report_exchange(link, error);
+    /* After a failure, the server skipped any cleanup that was queued. */
+    if (status != LMK_OK && link->named)
+        link->has_temporaries = true;
+    link->name_serial++;
+    link->named = 0;
+    link->queued = 0;
+    link->refused = false;
+    if (link->lost && !link->borrowed)
         lmki_link_disconnect(link);
     return status;
 }
 
-/* ---- The connection ---- */
+/* ---- A connection of our own ---- */
 
-static void ignore_notice(void *context, const char *message)
+/* The warning has no SQLSTATE of its own, and its text may be translated. */
+static void receive_notice(void *context, const PGresult *notice)
 {
-    (void)context;
-    (void)message;
+    struct link *link = context;
+    const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+    if (function && strcmp(function, "SyncRepWaitForLSN") == 0)
+        link->unreplicated = true;
 }
 
 /* Without non-blocking writes, a long pipeline can deadlock with the server's replies. */
 static bool enter_pipeline(PGconn *connection)
 {
-    return PQstatus(connection) == CONNECTION_OK && PQsetnonblocking(connection, 1) == 0 &&
-           PQenterPipelineMode(connection);
+    return PQsetnonblocking(connection, 1) == 0 && PQenterPipelineMode(connection);
 }
 
-lmk_status lmki_link_connect(struct link *link, lmk_error *error)
+lmk_status lmki_link_adopt(struct link *link, PGconn *connection, lmk_error *error)
 {
-    char seconds[16];
-    snprintf(seconds, sizeof seconds, "%d", (link->timeout_ms + 999) / 1000);
-    /* dbname is last, so that what the caller's string sets wins. */
-    const char *const keywords[] = {"connect_timeout", "fallback_application_name", "dbname", NULL};
-    const char *const values[] = {seconds, "lowmark", link->conninfo, NULL};
-    link->connection = PQconnectdbParams(keywords, values, true);
-    if (!link->connection)
-        return error_no_memory(error);
-
-    lmk_status status;
-    if (enter_pipeline(link->connection)) {
-        /* By default libpq prints notices. */
-        PQsetNoticeProcessor(link->connection, ignore_notice, NULL);
-        lmki_link_queue(link, CONFIGURE, PARAMETERS(NUMBER(link->timeout_ms)));
-        status = lmki_link_exchange(link, error);
-    } else {
-        status = fail_in_libpq(PQerrorMessage(link->connection), error);
-    }
-    if (status != LMK_OK)
-        lmki_link_disconnect(link);
-    return status;
+    link->connection = connection;
+    PQsetNoticeReceiver(connection, receive_notice, link);
+    return enter_pipeline(connection) ? LMK_OK
+                                      : lmki_libpq_failure(PQerrorMessage(connection), error);
 }
 
 lmk_status lmki_link_prepare(struct link *link, lmk_error *error)
 {
-    for (enum statement which = 0; which < PREPARED_COUNT && !link->unqueued; which++)
-        link->unqueued =
-            !PQsendPrepare(link->connection, name_of(which).text, STATEMENT_TEXT[which], 0, NULL);
+    for (enum statement which = 0; which < PREPARED_COUNT && !link->refused; which++)
+        link->refused = !send_prepare(link, which);
     const lmk_status status = lmki_link_exchange(link, error);
-    link->prepared = status == LMK_OK;
-    if (status != LMK_OK)
+    if (status == LMK_OK)
+        link->naming = NAMING_PREPARED;
+    else
         lmki_link_disconnect(link);
     return status;
 }
@@ -224,18 +264,19 @@ lmk_status lmki_link_prepare(struct link *link, lmk_error *error)
 void lmki_link_disconnect(struct link *link)
 {
     clear_results(link);
-    if (!link->conninfo)
+    if (link->borrowed)
         return;
     PQfinish(link->connection);
     link->connection = NULL;
-    link->prepared = false;
+    link->naming = NAMING_NONE;
 }
+
+/* ---- A borrowed connection ---- */
 
 lmk_status lmki_link_acquire(struct link *link, lmk_error *error)
 {
     PGconn *connection = link->connection;
-    link->lost = link->silent = false;
-    if (link->conninfo)
+    if (!link->borrowed)
         return LMK_OK;
     if (PQstatus(connection) != CONNECTION_OK)
         return FAIL(error, LMK_UNAVAILABLE, "PostgreSQL: the borrowed connection is down");
@@ -248,13 +289,19 @@ lmk_status lmki_link_acquire(struct link *link, lmk_error *error)
     if (enter_pipeline(connection))
         return LMK_OK;
     PQsetnonblocking(connection, !link->was_blocking);
-    return fail_in_libpq(PQerrorMessage(connection), error);
+    return lmki_libpq_failure(PQerrorMessage(connection), error);
 }
 
 void lmki_link_release(struct link *link)
 {
+    /* In a transaction that has failed nothing can be dropped, so the next call does it. */
+    if (link->has_temporaries && link->finished &&
+        PQtransactionStatus(link->connection) != PQTRANS_INERROR) {
+        lmki_link_queue_cleanup(link);
+        lmki_link_exchange(link, NULL);
+    }
     clear_results(link);
-    if (link->conninfo)
+    if (!link->borrowed)
         return;
     PQexitPipelineMode(link->connection);
     PQsetnonblocking(link->connection, !link->was_blocking);
