@@ -22,7 +22,7 @@ LINT_PACKAGES += $(BENCH_PACKAGES)
 # Baselines get the library's code-generation flags, and no assertions.
 $(BUILD)/bench/%.o: LOCAL_FLAGS += $(BENCH_DEFINES) -Itests $(EXPECTED_ALLOCATOR)
 $(BUILD)/bench/baselines/%.o: LOCAL_FLAGS += -DNDEBUG -fPIC -fvisibility=hidden \
-    -fno-semantic-interposition
+    -fno-semantic-interposition -fno-tree-slp-vectorize
 
 $(BUILD)/bench/%.o: bench/%.cpp
 	@mkdir -p $(@D)

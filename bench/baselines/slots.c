@@ -10,6 +10,9 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
+/* Scanning this few slots costs less than taking the lock to remember the answer. */
+#define FEW_SLOTS 16
+
 typedef struct slot {
     alignas(64) shared_pos pos;
     struct slot *next_free;
@@ -19,9 +22,11 @@ typedef struct slot_table {
     low_marks marks;
     _Atomic(const slot *) witness; /* where the last scan found marks.slowest */
     shared_pos intent;             /* the floor, or the limit of a raise that is under way */
-    alignas(64) spin_lock lock;    /* for scans and the free list */
-    slot *slots, *first_free;
-    size_t capacity, used;
+    slot *slots;
+    size_t capacity;
+    alignas(64) spin_lock lock; /* for scans and the free list */
+    slot *first_free;
+    size_t used;
 } slot_table;
 
 static const lmk_pos vacant = {UINT64_MAX, UINT64_MAX};
@@ -31,6 +36,8 @@ void *slots_create(size_t capacity)
     slot_table *self = bench_allocate(1, sizeof *self);
     self->witness = self->slots = bench_allocate(capacity, sizeof *self->slots);
     self->capacity = capacity;
+    for (size_t i = 0; i < capacity; i++)
+        shared_pos_write(&self->slots[i].pos, vacant);
     shared_pos_withdraw(&self->marks.slowest);
     return self;
 }
@@ -121,19 +128,25 @@ lmk_pos slots_position(void *set, void *cursor)
     return shared_pos_read(&((slot *)cursor)->pos);
 }
 
-/* Under the lock. */
-static lmk_pos scan(slot_table *self)
+static inline lmk_pos find_slowest(const slot_table *self, const slot **witness)
 {
-    const slot *witness = self->slots, *end = self->slots + self->used;
     pos_key least = key_of(vacant);
-    for (const slot *at = self->slots; at < end; at++) {
+    for (const slot *at = self->slots, *end = at + self->capacity; at < end; at++) {
         pos_key key = key_of(shared_pos_read(&at->pos));
-        witness = key < least ? at : witness;
+        *witness = key < least ? at : *witness;
         least = key < least ? key : least;
     }
-    atomic_store_explicit(&self->witness, witness, memory_order_relaxed);
-    shared_pos_write(&self->marks.slowest, pos_of(least));
     return pos_of(least);
+}
+
+/* Under the lock. */
+static lmk_pos scan_and_publish(slot_table *self)
+{
+    const slot *witness = self->slots;
+    lmk_pos slowest = find_slowest(self, &witness);
+    atomic_store_explicit(&self->witness, witness, memory_order_relaxed);
+    shared_pos_write(&self->marks.slowest, slowest);
+    return slowest;
 }
 
 /* Slots only move forward, so any slot that is still at an earlier minimum is the slowest. */
@@ -147,10 +160,12 @@ lmk_pos slots_slowest(void *set)
 {
     slot_table *self = set;
     lmk_pos slowest;
+    if (self->capacity <= FEW_SLOTS)
+        return find_slowest(self, &(const slot *){NULL});
     if (shared_pos_try_read(&self->marks.slowest, &slowest) && witness_is_at(self, slowest))
         return slowest;
     lock(&self->lock);
-    slowest = scan(self);
+    slowest = scan_and_publish(self);
     unlock(&self->lock);
     return slowest;
 }
@@ -165,7 +180,7 @@ lmk_pos slots_raise_floor(void *set, lmk_pos limit)
     if (!is_below_floor(&self->marks.floor, limit))
         shared_pos_write(&self->intent, limit);
     atomic_thread_fence(memory_order_seq_cst);
-    floor = floor_raise(&self->marks.floor, limit, scan(self));
+    floor = floor_raise(&self->marks.floor, limit, scan_and_publish(self));
     shared_pos_write(&self->intent, floor);
     unlock(&self->lock);
     return floor;

@@ -8,6 +8,7 @@ import json
 import sys
 from statistics import geometric_mean, median_high
 
+THROUGHPUT_TABLES = ["trim", "snapshots", "core", "more", "catch-up", "shapes", "sizes", "threads"]
 CHART_TABLES = ["trim", "snapshots", "core"]
 CHART_CONTENDERS = ["lowmark", "Boost", "lazy list", "heap", "slots"]
 
@@ -38,6 +39,10 @@ def number(value):
     return f"{value:,.{digits}f}"
 
 
+def times(ratio):
+    return f"{ratio:,.{0 if ratio >= 100 else 1 if ratio >= 10 else 2 if ratio >= 0.01 else 4}f}x"
+
+
 def print_grid(title, grid):
     """Prints Markdown that is aligned, so that it also reads on a terminal."""
     first, *widths = [max(map(len, column)) for column in zip(*grid)]
@@ -57,23 +62,38 @@ def ratios_of(figures):
 def cell(figure, ratio):
     if figure is None:
         return ""
-    return number(figure) if ratio is None else f"{number(figure)} ({number(ratio)}x)"
+    return number(figure) if ratio is None else f"{number(figure)} ({times(ratio)})"
 
 
-def print_table(title, rows):
+def print_table(title, rows, has_mean):
     units = {unit for _, unit in rows}
     names = list(dict.fromkeys(name for figures in rows.values() for name in figures))
     ratios = [ratios_of(figures) for figures in rows.values()]
     grid = [[min(units) if len(units) == 1 else "", *names, "best baseline"]]
     for ((row, unit), figures), ratio in zip(rows.items(), ratios):
-        best = f"{number(ratio['best'])}x" if "best" in ratio else ""
+        best = times(ratio["best"]) if "best" in ratio else ""
         grid.append([row if len(units) == 1 else f"{row}, {unit}",
                      *(cell(figures.get(name), ratio.get(name)) for name in names),
                      f"**{best}**" if ratio.get("best", 1) < 1 else best])
     columns = [[ratio[name] for ratio in ratios if ratio.get(name)] for name in [*names, "best"]]
-    if len(columns[-1]) > 2 and all(len(figures) > 2 for figures in rows.values()):
-        grid.append(["geometric mean", *(f"{number(geometric_mean(c))}x" if c else "" for c in columns)])
+    if has_mean:
+        grid.append(["geometric mean", *(times(geometric_mean(c)) if c else "" for c in columns)])
     print_grid(title, grid if columns[-1] else [line[:-1] for line in grid])
+
+
+def print_summary(context, tables):
+    """One line for each table of throughput rows, and one for them all."""
+    groups = {context["table/" + table]: list(tables[table].items())
+              for table in THROUGHPUT_TABLES if table in tables}
+    groups["All of these"] = sum(groups.values(), [])
+    grid = [["", "rows", "rows lost", "geometric mean", "worst row"]]
+    for title, rows in groups.items():
+        ratios = [(ratios_of(figures).get("best"), row) for (row, _), figures in rows]
+        if ratios := [(ratio, row) for ratio, row in ratios if ratio]:
+            grid.append([title, str(len(ratios)), str(sum(ratio < 1 for ratio, _ in ratios)),
+                         times(geometric_mean(ratio for ratio, _ in ratios)),
+                         f"{min(ratios)[1]}: {times(min(ratios)[0])}"])
+    print_grid("The set's speed against the best baseline of each row", grid)
 
 
 def print_bars(bars):
@@ -86,7 +106,6 @@ def print_bars(bars):
         grid.append([name, f"{bound} {run[bound]:g}{unit}", number(run["value"]) + unit,
                      "met" if met else "MISSED"])
     print_grid("Bars", grid)
-    print(f"{sum(line[-1] == 'met' for line in grid)} of {len(bars)} bars are met.")
 
 
 def print_chart_data(tables):
@@ -106,8 +125,10 @@ def main(form, paths):
         print_chart_data(tables)
         return
     print(f"Measured on {context['machine']}.\n")
+    if "partial" not in context and "ran/set" in context:
+        print_summary(context, tables)
     for table, rows in tables.items():
-        print_table(context["table/" + table], rows)
+        print_table(context["table/" + table], rows, table in THROUGHPUT_TABLES)
     if form == "terminal" and bars:
         print_bars(bars)
 

@@ -9,17 +9,18 @@
 /* The lazy list's bar takes this many rows from the top of the core table. */
 #define SMALL_CORE_ROWS 8
 
-/* Stands for whichever baseline is fastest in a row. */
-static const char best[] = "the best baseline";
+/* These stand for whichever baseline is fastest in a row. Only the slots cannot share a cursor. */
+static const char best[] = "the best baseline", best_but_slots[] = "the best but slots";
 
 static double cost(const row *of, const char *contender_name)
 {
-    if (contender_name != best)
+    if (contender_name != best && contender_name != best_but_slots)
         return bench_median(of->table, of->name, contender_name);
     double least = INFINITY;
     for (const contender *const *each = baselines; *each && !isnan(least); each++) {
         double median = bench_median(of->table, of->name, (*each)->name);
-        if (can_run(*each, &of->load) && !(median >= least))
+        bool counts = contender_name == best || *each != &slots_contender;
+        if (counts && can_run(*each, &of->load) && !(median >= least))
             least = median;
     }
     return least;
@@ -115,6 +116,8 @@ void report_bars(void)
     report("core rows", is_core, boost, 7, 3);
     report("every row", is_throughput, best, 2, 0);
     report("rows of 100 cursors or more", has_100_cursors, best, 0, 0.6);
+    report("(for comparison) every row", is_throughput, best_but_slots, 2, 0);
+    report("(for comparison) 100 or more", has_100_cursors, best_but_slots, 0, 0.6);
     report("churn (500, 0)", is_plain_churn, lazy, 1, 0);
     bench_bar("rank p50 in seek (10,000, 10), against Boost",
               bench_median("latency", rank_row, boost) /
