@@ -1,4 +1,4 @@
-/* Not containers: the floor under any container's cost. */
+/* Single instructions and empty calls: the least that any container could cost. */
 #include "baselines/baselines.h"
 #include "baselines/seqlock.h"
 #include "harness/bench.h"

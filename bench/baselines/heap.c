@@ -1,26 +1,26 @@
 /* An indexed heap under a lock. Four children a node, with the keys in the array itself. */
 #include "baselines/lock.h"
-#include "baselines/marks.h"
+#include "baselines/published.h"
 #include "harness/bench.h"
 
 #include <stdlib.h>
 
 #define ARITY 4
 
-/* A cursor is a word that says where in the array it is. */
+/* A cursor's handle points to its index in the array. */
 typedef struct heap_entry {
     lmk_pos pos;
     size_t *cursor;
 } heap_entry;
 
 typedef struct heap {
-    low_marks marks;
+    published_state published;
     spin_lock lock;
     size_t count, capacity;
     heap_entry *entries;
 } heap;
 
-static void place(heap *self, size_t at, heap_entry entry)
+static void put(heap *self, size_t at, heap_entry entry)
 {
     self->entries[at] = entry;
     *entry.cursor = at;
@@ -37,18 +37,18 @@ static inline void sift_down(heap *self, size_t at, heap_entry entry)
             least = key_of(entries[child].pos) < key_of(entries[least].pos) ? child : least;
         if (key_of(entry.pos) <= key_of(entries[least].pos))
             break;
-        place(self, at, entries[least]);
+        put(self, at, entries[least]);
         at = least;
     }
-    place(self, at, entry);
+    put(self, at, entry);
 }
 
-/* Moves the hole at `at` up past all that is after pos, and returns where it is. */
+/* Moves the hole at `at` up past every ancestor that is after pos. Returns its new index. */
 static size_t raise_hole(heap *self, size_t at, lmk_pos pos)
 {
     for (; at > 0 && key_of(pos) < key_of(self->entries[(at - 1) / ARITY].pos);
          at = (at - 1) / ARITY)
-        place(self, at, self->entries[(at - 1) / ARITY]);
+        put(self, at, self->entries[(at - 1) / ARITY]);
     return at;
 }
 
@@ -56,7 +56,7 @@ static size_t raise_hole(heap *self, size_t at, lmk_pos pos)
 static inline void publish_root(heap *self, size_t at)
 {
     if (at == 0)
-        shared_pos_write(&self->marks.slowest, self->entries[0].pos);
+        shared_pos_write(&self->published.slowest, self->entries[0].pos);
 }
 
 void *heap_create(size_t capacity)
@@ -93,8 +93,8 @@ void *heap_add(void *set, const char *name, lmk_pos at)
     heap *self = set;
     size_t *cursor = malloc(sizeof *cursor);
     lock(&self->lock);
-    if (cursor && !is_below_floor(&self->marks.floor, at) && reserve(self)) {
-        place(self, raise_hole(self, self->count++, at), (heap_entry){at, cursor});
+    if (cursor && !is_below_floor(&self->published.floor, at) && reserve(self)) {
+        put(self, raise_hole(self, self->count++, at), (heap_entry){at, cursor});
         publish_root(self, *cursor);
     } else {
         free(cursor);
@@ -142,17 +142,17 @@ lmk_pos heap_position(void *set, void *cursor)
 
 lmk_pos heap_slowest(void *set)
 {
-    return shared_pos_read(&((heap *)set)->marks.slowest);
+    return shared_pos_read(&((heap *)set)->published.slowest);
 }
 
 lmk_pos heap_raise_floor(void *set, lmk_pos limit)
 {
     heap *self = set;
     lmk_pos floor;
-    if (floor_is_stuck(&self->marks, limit, &floor))
+    if (floor_is_stuck(&self->published, limit, &floor))
         return floor;
     lock(&self->lock);
-    floor = floor_raise(&self->marks.floor, limit, self->entries[0].pos);
+    floor = floor_raise(&self->published.floor, limit, self->entries[0].pos);
     unlock(&self->lock);
     return floor;
 }

@@ -4,7 +4,7 @@
  * time has moved.
  */
 #include "baselines/lock.h"
-#include "baselines/marks.h"
+#include "baselines/published.h"
 #include "harness/bench.h"
 
 #include <stdalign.h>
@@ -19,8 +19,8 @@ typedef struct slot {
 } slot;
 
 typedef struct slot_table {
-    low_marks marks;
-    _Atomic(const slot *) witness; /* where the last scan found marks.slowest */
+    published_state published;
+    _Atomic(const slot *) witness; /* where the last scan found published.slowest */
     shared_pos intent;             /* the floor, or the limit of a raise that is under way */
     slot *slots;
     size_t capacity;
@@ -38,7 +38,7 @@ void *slots_create(size_t capacity)
     self->capacity = capacity;
     for (size_t i = 0; i < capacity; i++)
         shared_pos_write(&self->slots[i].pos, vacant);
-    shared_pos_withdraw(&self->marks.slowest);
+    shared_pos_withdraw(&self->published.slowest);
     return self;
 }
 
@@ -51,9 +51,9 @@ void slots_destroy(void *set)
 /* Under the lock: false if the floor has passed the position that a slot is taking. */
 static bool admit(slot_table *self, lmk_pos at)
 {
-    if (key_of(at) < key_of(shared_pos_peek(&self->marks.slowest)))
-        shared_pos_withdraw(&self->marks.slowest);
-    return !is_below_floor(&self->marks.floor, at);
+    if (key_of(at) < key_of(shared_pos_peek(&self->published.slowest)))
+        shared_pos_withdraw(&self->published.slowest);
+    return !is_below_floor(&self->published.floor, at);
 }
 
 void *slots_add(void *set, const char *name, lmk_pos at)
@@ -145,7 +145,7 @@ static lmk_pos scan_and_publish(slot_table *self)
     const slot *witness = self->slots;
     lmk_pos slowest = find_slowest(self, &witness);
     atomic_store_explicit(&self->witness, witness, memory_order_relaxed);
-    shared_pos_write(&self->marks.slowest, slowest);
+    shared_pos_write(&self->published.slowest, slowest);
     return slowest;
 }
 
@@ -162,7 +162,7 @@ lmk_pos slots_slowest(void *set)
     lmk_pos slowest;
     if (self->capacity <= FEW_SLOTS)
         return find_slowest(self, &(const slot *){NULL});
-    if (shared_pos_try_read(&self->marks.slowest, &slowest) && witness_is_at(self, slowest))
+    if (shared_pos_try_read(&self->published.slowest, &slowest) && witness_is_at(self, slowest))
         return slowest;
     lock(&self->lock);
     slowest = scan_and_publish(self);
@@ -174,13 +174,13 @@ lmk_pos slots_raise_floor(void *set, lmk_pos limit)
 {
     slot_table *self = set;
     lmk_pos floor;
-    if (shared_pos_try_read(&self->marks.floor, &floor) && witness_is_at(self, floor))
+    if (shared_pos_try_read(&self->published.floor, &floor) && witness_is_at(self, floor))
         return floor;
     lock(&self->lock);
-    if (!is_below_floor(&self->marks.floor, limit))
+    if (!is_below_floor(&self->published.floor, limit))
         shared_pos_write(&self->intent, limit);
     atomic_thread_fence(memory_order_seq_cst);
-    floor = floor_raise(&self->marks.floor, limit, scan_and_publish(self));
+    floor = floor_raise(&self->published.floor, limit, scan_and_publish(self));
     shared_pos_write(&self->intent, floor);
     unlock(&self->lock);
     return floor;

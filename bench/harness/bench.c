@@ -226,6 +226,8 @@ int bench_finish(void)
     results_describe("machine", bench_text("%d cores of %s, %s %s, %s, %s, %s", CPU_COUNT(&cores),
                                            processor_name(), system.sysname, system.machine,
                                            COMPILER, BENCH_CFLAGS, lmk_allocator_name()));
+    if (options.rounds > 0)
+        results_describe("rounds", bench_text("%ld", options.rounds));
     if (entry_count > 0)
         results_describe(bench_text("ran/%s", program_invocation_short_name),
                          bench_text("%zu trials", entry_count));

@@ -10,7 +10,7 @@ set yrange [STATS_records - 0.4 : -0.6]
 set lmargin 38
 set ytics scale 0
 set grid xtics ytics linetype 1 linecolor "#e4e7eb"
-set key above horizontal
+set key below horizontal maxrows 1 samplen 1
 
 # Each contender has a shape as well as a colour. lowmark is drawn last, so that nothing hides it.
 array colour[5] = ["#2b7de9", "#e8710a", "#1a9e77", "#b565d9", "#59636e"]

@@ -124,7 +124,8 @@ def main(form, paths):
     if form == "chart":
         print_chart_data(tables)
         return
-    print(f"Measured on {context['machine']}.\n")
+    rounds = f", with ROUNDS={context['rounds']}" if "rounds" in context else ""
+    print(f"Measured on {context['machine']}{rounds}.\n")
     if "partial" not in context and "ran/set" in context:
         print_summary(context, tables)
     for table, rows in tables.items():

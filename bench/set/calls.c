@@ -1,4 +1,4 @@
-/* The two hot calls against the bare instructions, in loops with no script to dilute the ratio. */
+/* Advance and slowest against the bare instructions, in plain loops that add almost nothing. */
 #include "baselines/baselines.h"
 #include "harness/bench.h"
 #include "set/trials.h"
@@ -114,15 +114,10 @@ void add_call_trials(void)
     add(slowest_row, "bare", play_seqlock_read);
 }
 
-static double overhead(const char *row)
-{
-    return bench_median("calls", row, "lowmark") / bench_median("calls", row, "bare");
-}
-
 void report_call_bars(void)
 {
-    bench_bar("Cost of an uncontended advance, against a bare CAS", overhead(advance_row),
-              BENCH_AT_MOST, 2, "x");
+    bench_bar("Cost of an uncontended advance, against a bare CAS",
+              cost_against("calls", advance_row, "bare"), BENCH_AT_MOST, 2, "x");
     bench_bar("Cost of slowest with nothing pending, against a bare seqlock read",
-              overhead(slowest_row), BENCH_AT_MOST, 1.5, "x");
+              cost_against("calls", slowest_row, "bare"), BENCH_AT_MOST, 1.5, "x");
 }

@@ -25,14 +25,14 @@ static struct {
                         [EMPTIED] = {"that set, emptied again", "B", 4096, NAN},
                         [IN_ADVANCE] = {"300,000 advances", "allocator calls", 0, NAN}};
 
-typedef struct ledger {
+typedef struct usage {
     size_t bytes, calls;
     lmk_cursor *cursors[MANY];
-} ledger;
+} usage;
 
 static void *allocate(void *context, size_t size, size_t alignment)
 {
-    ledger *self = context;
+    usage *self = context;
     void *block;
     if (posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) != 0)
         bench_fail("out of memory");
@@ -44,13 +44,13 @@ static void *allocate(void *context, size_t size, size_t alignment)
 static void deallocate(void *context, void *block, size_t size, size_t alignment)
 {
     (void)alignment;
-    ledger *self = context;
+    usage *self = context;
     self->bytes -= size;
     self->calls++;
     free(block);
 }
 
-static lmk_set *create(ledger *self)
+static lmk_set *create(usage *self)
 {
     lmk_set_options options = {
         .size = sizeof options, .context = self, .allocate = allocate, .deallocate = deallocate};
@@ -70,7 +70,7 @@ static void query(lmk_set *set, size_t count)
         bench_fail("a query gave a wrong answer");
 }
 
-static void measure_small(ledger *self)
+static void measure_small(usage *self)
 {
     lmk_set *set = create(self);
     measures[EMPTY].value = (double)self->bytes;
@@ -83,7 +83,7 @@ static void measure_small(ledger *self)
 }
 
 /* A short step, a very long one, and a change of segment. */
-static size_t count_calls_in_advance(ledger *self, lmk_set *set)
+static size_t count_calls_in_advance(usage *self, lmk_set *set)
 {
     static const lmk_pos targets[] = {{1, 50}, {1, UINT64_C(1) << 62}, {9, 0}};
     size_t calls = 0;
@@ -100,7 +100,7 @@ static size_t count_calls_in_advance(ledger *self, lmk_set *set)
     return calls;
 }
 
-static void measure_large(ledger *self)
+static void measure_large(usage *self)
 {
     lmk_set *set = create(self);
     for (uint64_t i = 0; i < MANY; i++)
@@ -119,7 +119,7 @@ static void measure_large(ledger *self)
 static void *set_up(const bench_trial *trial)
 {
     (void)trial;
-    return bench_allocate(1, sizeof(ledger));
+    return bench_allocate(1, sizeof(usage));
 }
 
 static void run(void *state, uint64_t operations)
@@ -131,7 +131,7 @@ static void run(void *state, uint64_t operations)
 
 static uint64_t finish(void *state)
 {
-    ledger *self = state;
+    usage *self = state;
     if (self->calls == 0 || self->bytes != 0)
         bench_fail("the hooks had %zu calls, and %zu bytes remain", self->calls, self->bytes);
     for (size_t i = 0; i < MEASURES; i++)

@@ -10,16 +10,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_ENTRANTS 1024
+#define MAX_INPUTS 1024
 #define FALL_ASLEEP_MICROSECONDS 2000
 #define RANK_CHECK_COMPARISONS 2000000
 
-typedef struct entrant {
+typedef struct trial_input {
     const workload *load;
     const contender *calls;
-} entrant;
+} trial_input;
 
-typedef struct match {
+typedef struct trial_state {
     const bench_trial *trial;
     const contender *calls;
     const script *script;
@@ -29,18 +29,18 @@ typedef struct match {
     double *advance_times, *query_times; /* of each step, in a latency trial */
     pthread_t waiter;
     _Atomic bool woken, played;
-} match;
+} trial_state;
 
 static void *wait_far_ahead(void *argument)
 {
-    match *self = argument;
+    trial_state *self = argument;
     if (self->calls->wait(self->set, FAR_AHEAD) != LMK_OK)
         bench_fail("the wait failed");
     atomic_store(&self->woken, true);
     return NULL;
 }
 
-static void wake_waiter(match *self)
+static void wake_waiter(trial_state *self)
 {
     if (atomic_load(&self->woken))
         bench_fail("the waiter woke early");
@@ -51,7 +51,7 @@ static void wake_waiter(match *self)
 }
 
 /* It waits by the clock, because a sleep would last longer than the pause. */
-static void trim_until_played(match *self)
+static void trim_until_played(trial_state *self)
 {
     bool paced = self->script->workload->trimmer == PACED_TRIMMER;
     while (!atomic_load(&self->played)) {
@@ -63,7 +63,7 @@ static void trim_until_played(match *self)
 }
 
 /* Without a query, a contender could put all of its work off until the clock has stopped. */
-static void pay_for_a_query(const match *self, uint32_t thread)
+static void pay_for_a_query(const trial_state *self, uint32_t thread)
 {
     const script *played = self->script;
     if (played->query == ASK_FLOOR)
@@ -78,7 +78,7 @@ static void pay_for_a_query(const match *self, uint32_t thread)
 
 static void play_thread(void *context, uint32_t thread)
 {
-    match *self = context;
+    trial_state *self = context;
     if (thread == self->script->workload->threads) {
         trim_until_played(self);
         return;
@@ -91,7 +91,7 @@ static void play_thread(void *context, uint32_t thread)
 
 static void time_each_call(void *context, uint32_t thread)
 {
-    match *self = context;
+    trial_state *self = context;
     size_t first = (size_t)thread * self->script->steps_per_thread;
     uint64_t digest = 0;
     for (size_t i = first; i < first + self->script->steps_per_thread; i++) {
@@ -111,7 +111,7 @@ static void time_each_call(void *context, uint32_t thread)
     self->digests[thread] = digest;
 }
 
-static void fill_set(match *self)
+static void fill_set(trial_state *self)
 {
     const script *played = self->script;
     if (!(self->set = self->calls->create(played->workload->cursors)))
@@ -121,10 +121,10 @@ static void fill_set(match *self)
             i % (played->workload->cursors / played->workload->threads) == 0)
             self->calls->next_owner(self->set);
         const char *name = played->workload->pattern == SNAPSHOTS ? NULL : played->names[i].text;
-        if (!(self->cursors[i] = self->calls->add(self->set, name, played->itineraries[i].start)))
+        if (!(self->cursors[i] = self->calls->add(self->set, name, played->bounds[i].start)))
             bench_fail("cannot add a cursor");
     }
-    /* Work that a contender puts off while it is filled is not the workload's. */
+    /* These queries finish any work that the adds put off, before the clock starts. */
     self->calls->slowest(self->set);
     if (self->calls->rank)
         self->calls->rank(self->set, self->cursors[0]);
@@ -132,11 +132,11 @@ static void fill_set(match *self)
 
 static void *set_up(const bench_trial *trial)
 {
-    const entrant *entered = trial->argument;
-    const workload *load = entered->load;
-    match *self = bench_allocate(1, sizeof *self);
+    const trial_input *input = trial->argument;
+    const workload *load = input->load;
+    trial_state *self = bench_allocate(1, sizeof *self);
     self->trial = trial;
-    self->calls = entered->calls;
+    self->calls = input->calls;
     self->script = script_for(load);
     self->cursors = bench_allocate(load->cursors, sizeof(void *));
     if (trial->untimed) {
@@ -158,20 +158,20 @@ static void *set_up(const bench_trial *trial)
 static void run(void *state, uint64_t operations)
 {
     (void)operations;
-    crew_run(((match *)state)->crew);
+    crew_run(((trial_state *)state)->crew);
 }
 
-/* Positions against the script; then slowest and ranks against a plain count. */
-static void audit(const match *self)
+/* Checks the positions against the script, then the queries against a plain count. */
+static void audit(const trial_state *self)
 {
     uint32_t count = self->script->workload->cursors;
     pos_key *keys = bench_allocate(count, sizeof *keys), least = ~(pos_key)0;
     for (uint32_t i = 0; i < count; i++) {
-        const itinerary *route = &self->script->itineraries[i];
+        const cursor_bounds *bounds = &self->script->bounds[i];
         /* A pin does not tell its position. */
         keys[i] = key_of(self->calls->position ? self->calls->position(self->set, self->cursors[i])
-                                               : route->lowest_end);
-        if (keys[i] < key_of(route->lowest_end) || keys[i] > key_of(route->highest_end))
+                                               : bounds->lowest_end);
+        if (keys[i] < key_of(bounds->lowest_end) || keys[i] > key_of(bounds->highest_end))
             bench_fail("cursor %u is not where the workload left it", i);
         least = keys[i] < least ? keys[i] : least;
     }
@@ -205,7 +205,7 @@ static void record_percentiles(const bench_trial *trial, const char *call, doubl
                      trial->contender, "ns", bench_percentile(times, count, points[i].fraction));
 }
 
-static void record_latencies(match *self)
+static void record_latencies(trial_state *self)
 {
     size_t steps = self->script->workload->operations, queries = 0;
     for (size_t i = 0; i < steps; i++)
@@ -217,7 +217,7 @@ static void record_latencies(match *self)
 
 static uint64_t finish(void *state)
 {
-    match *self = state;
+    trial_state *self = state;
     const workload *load = self->script->workload;
     crew_dismiss(self->crew);
     if (self->set) {
@@ -240,19 +240,19 @@ static uint64_t finish(void *state)
     return answer;
 }
 
-static void add_trial(const char *table, const char *row, entrant entered, bool latency)
+static void add_trial(const char *table, const char *row, trial_input input, bool latency)
 {
-    static entrant entrants[MAX_ENTRANTS];
+    static trial_input inputs[MAX_INPUTS];
     static size_t count;
-    if (count == MAX_ENTRANTS)
-        bench_fail("more than %d trials", MAX_ENTRANTS);
-    entrants[count] = entered;
+    if (count == MAX_INPUTS)
+        bench_fail("more than %d trials", MAX_INPUTS);
+    inputs[count] = input;
     bench_add(&(bench_trial){.table = table,
                              .row = row,
-                             .contender = entered.calls->name,
-                             .operations = entered.load->operations,
+                             .contender = input.calls->name,
+                             .operations = input.load->operations,
                              .untimed = latency,
-                             .argument = &entrants[count++],
+                             .argument = &inputs[count++],
                              .set_up = set_up,
                              .run = run,
                              .finish = finish});
@@ -261,11 +261,11 @@ static void add_trial(const char *table, const char *row, entrant entered, bool 
 void add_throughput_trial(const char *table, const char *row, const workload *load,
                           const contender *calls)
 {
-    add_trial(table, row, (entrant){load, calls}, false);
+    add_trial(table, row, (trial_input){load, calls}, false);
 }
 
 void add_latency_trial(const char *table, const char *row, const workload *load,
                        const contender *calls)
 {
-    add_trial(table, row, (entrant){load, calls}, true);
+    add_trial(table, row, (trial_input){load, calls}, true);
 }

@@ -4,6 +4,12 @@
 
 #include "set/contenders.h"
 
+/* lowmark's figure in a row, divided by another contender's. */
+static inline double cost_against(const char *table, const char *row, const char *other)
+{
+    return bench_median(table, row, "lowmark") / bench_median(table, row, other);
+}
+
 /* Times a contender on a workload, which must outlive the run. */
 void add_throughput_trial(const char *table, const char *row, const workload *load,
                           const contender *calls);

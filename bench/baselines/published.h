@@ -1,21 +1,21 @@
 /* A baseline's slowest position and its floor: written under its lock, and read without it. */
-#ifndef LOWMARK_BENCH_MARKS_H
-#define LOWMARK_BENCH_MARKS_H
+#ifndef LOWMARK_BENCH_PUBLISHED_H
+#define LOWMARK_BENCH_PUBLISHED_H
 
 #include "baselines/baselines.h"
 #include "baselines/seqlock.h"
 
 /* On a cache line apart from the lock, so that reading them does not slow the lock's holder. */
-typedef struct __attribute__((aligned(64))) low_marks {
+typedef struct __attribute__((aligned(64))) published_state {
     shared_pos slowest, floor;
-} low_marks;
+} published_state;
 
 /* Without the lock: true, with the floor, if the floor cannot rise now. */
-static inline bool floor_is_stuck(const low_marks *marks, lmk_pos limit, lmk_pos *floor)
+static inline bool floor_is_stuck(const published_state *published, lmk_pos limit, lmk_pos *floor)
 {
     lmk_pos slowest;
-    return shared_pos_try_read(&marks->slowest, &slowest) &&
-           shared_pos_try_read(&marks->floor, floor) &&
+    return shared_pos_try_read(&published->slowest, &slowest) &&
+           shared_pos_try_read(&published->floor, floor) &&
            (key_of(slowest) <= key_of(*floor) || key_of(limit) <= key_of(*floor));
 }
 
