@@ -133,9 +133,10 @@ static void commit(struct call *call)
     const unsigned before = data_version(db);
     lmki_call_execute(call, COMMIT, NO_PARAMETERS);
     if (call->status == LMK_OK) {
-        /* If the files went during the transaction, others may or may not have seen the commit. */
-        if (lmki_connection_check_files(call->connection, call->error) != LMK_OK)
-            call->status = LMK_UNKNOWN;
+        /* Whoever deleted the log checkpointed it first, either before or after this commit. */
+        if (lmki_files_wal_is_deleted(&call->connection->files))
+            call->status = FAIL(call->error, LMK_UNKNOWN,
+                                "the database's -wal file was deleted during the commit");
         return;
     }
     const bool refused = call->status == LMK_BUSY || call->status == LMK_FULL ||

@@ -89,6 +89,14 @@ bool lmki_files_lost_wal(const struct files *files)
             (files->shm.inode && !is_same_file(lmki_file_id(files->shm_path), files->shm)));
 }
 
+bool lmki_files_wal_is_deleted(const struct files *files)
+{
+    struct statx status;
+    return files->sqlites_wal &&
+           statx(files->wal_descriptor, "", AT_EMPTY_PATH, STATX_NLINK, &status) == 0 &&
+           status.stx_nlink == 0;
+}
+
 bool lmki_files_release_wal(const struct files *files)
 {
     if (!files->sqlites_wal)

@@ -43,6 +43,9 @@ void lmki_files_forget_wal(struct files *files);
 /* Whether the recorded write-ahead log, or its index, has been deleted or replaced. */
 bool lmki_files_lost_wal(const struct files *files);
 
+/* A quicker test than that one, which finds only deletion of the log. */
+bool lmki_files_wal_is_deleted(const struct files *files);
+
 /* Gives up the flock, and returns whether another handle, in any process, still uses the log. */
 bool lmki_files_release_wal(const struct files *files);
 
