@@ -14,8 +14,7 @@
 
 /*
  * The mutex guards the list, the db of each inherited connection, and every change to a listed
- * connection's files, queue descriptor or inherited. It may be taken inside a gate, never the
- * reverse.
+ * connection's files or inherited flag. It may be taken inside a gate, never the reverse.
  */
 static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, connection) registry;
@@ -95,8 +94,7 @@ static void mark_inherited(void)
         /* A borrowed connection with a rollback journal holds no locks between calls. */
         each->inherited |= !each->borrowed || each->files.sqlites_wal;
         /* Our copies of these descriptors would keep the parent's locks alive after its death. */
-        lmki_files_forget_wal(&each->files);
-        lmki_queue_close(&each->queue);
+        lmki_files_close_descriptors(&each->files);
     }
     unlock_registry();
 }
@@ -175,31 +173,24 @@ static lmk_status configure(const struct connection *connection, lmk_error *erro
     return code == SQLITE_OK ? LMK_OK : lmki_connection_failure(connection->db, code, error);
 }
 
-static void open_queue(struct connection *connection)
-{
-    lmki_queue_close(&connection->queue);
-    lmki_queue_open(&connection->queue, connection->files.path, connection->files.database.inode);
-}
-
 static lmk_status reopen_after_fork(struct connection *connection, lmk_error *error)
 {
-    const struct files *files = &connection->files;
-    if (!is_same_file(lmki_file_id(files->path), files->database))
+    struct files *files = &connection->files;
+    if (lmki_files_moved(files))
         return refuse_moved(error);
     lock_registry();
     lmk_status status = clear_the_way(files->database, error);
     if (status == LMK_OK) {
         connection->inherited = false;
-        open_queue(connection);
+        const int flags = connection->read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+        status = open_database(connection, files->path, flags, error);
     }
+    if (status == LMK_OK && !lmki_files_find(files, connection->db))
+        status = error_no_memory(error);
     unlock_registry();
-    if (status != LMK_OK)
-        return status;
-    const int flags = connection->read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
-    status = open_database(connection, files->path, flags, error);
     if (status == LMK_OK)
         status = configure(connection, error);
-    if (status != LMK_OK)
+    if (status != LMK_OK && !connection->inherited)
         disconnect(connection, true);
     return status;
 }
@@ -211,13 +202,12 @@ static int64_t deadline_of_new_call(const struct connection *connection)
 
 static lmk_status register_file(struct connection *connection, lmk_error *error)
 {
-    if (!lmki_files_init(&connection->files, connection->db))
+    if (!lmki_files_find(&connection->files, connection->db))
         return error_no_memory(error);
     if (!connection->files.path)
         return LMK_OK;
     lock_registry();
     const lmk_status status = clear_the_way(connection->files.database, error);
-    open_queue(connection);
     LIST_INSERT_HEAD(&registry, connection, link);
     unlock_registry();
     return status;
@@ -232,7 +222,8 @@ lmk_status lmki_connection_open(const lmk_sqlite_options *options, struct connec
     *made = (struct connection){.db = options->connection,
                                 .borrowed = options->connection != NULL,
                                 .timeout_ns = timeout_in_ms(options->timeout_ns) * INT64_C(1000000),
-                                .queue.directory = -1};
+                                .files = NO_FILES,
+                                .queue.files = &made->files};
     made->deadline = deadline_of_new_call(made);
     gate_init(&made->gate);
     gate_enter(&made->gate, INT64_MAX);
@@ -262,8 +253,7 @@ void lmki_connection_close(struct connection *connection)
     /* Checkpointing a log that was deleted would write its old pages over newer ones. */
     const bool keep_wal =
         lmki_files_release_wal(&connection->files) || lmki_files_lost_wal(&connection->files);
-    lmki_files_forget_wal(&connection->files);
-    lmki_queue_close(&connection->queue);
+    lmki_files_close_descriptors(&connection->files);
     if (connection->inherited)
         disconnect(connection, true);
     connection->inherited = false;

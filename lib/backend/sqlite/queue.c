@@ -19,9 +19,6 @@
 #include "base/clock.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 enum {
     /* An offset is the low bits of the database's inode, and then the time in microseconds. */
@@ -33,31 +30,16 @@ enum {
     NAP_MAX_NS = 1000000
 };
 
-void lmki_queue_open(struct writer_queue *queue, const char *path, uint64_t inode)
-{
-    char *directory = strndup(path, (size_t)(strrchr(path, '/') + 1 - path));
-    *queue = (struct writer_queue){
-        .directory = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1,
-        .base = (int64_t)(inode % (1U << INODE_BITS)) << TIME_BITS};
-    free(directory);
-}
-
-void lmki_queue_close(struct writer_queue *queue)
-{
-    if (queue->directory >= 0)
-        close(queue->directory);
-    queue->directory = -1;
-}
-
 static off_t arrival_offset(const struct writer_queue *queue)
 {
-    return queue->base + queue->arrival / 1000 % (INT64_C(1) << TIME_BITS);
+    const int64_t database = (int64_t)(queue->files->database.inode % (1U << INODE_BITS));
+    return (database << TIME_BITS) + queue->arrival / 1000 % (INT64_C(1) << TIME_BITS);
 }
 
 static bool has_earlier_writer(const struct writer_queue *queue)
 {
     struct flock probe = {.l_type = F_WRLCK, .l_start = arrival_offset(queue) - 1, .l_len = 1};
-    return fcntl(queue->directory, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+    return fcntl(queue->files->directory, F_OFD_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
 }
 
 static void extend_ticket(struct writer_queue *queue, int64_t now)
@@ -65,7 +47,7 @@ static void extend_ticket(struct writer_queue *queue, int64_t now)
     struct flock ticket = {.l_type = F_RDLCK,
                            .l_start = arrival_offset(queue),
                            .l_len = (now - queue->arrival + PATIENCE_NS) / 1000};
-    fcntl(queue->directory, F_OFD_SETLK, &ticket);
+    fcntl(queue->files->directory, F_OFD_SETLK, &ticket);
     queue->has_ticket = true;
 }
 
@@ -111,7 +93,7 @@ bool lmki_queue_wait(struct writer_queue *queue, int64_t deadline)
 void lmki_queue_leave(struct writer_queue *queue)
 {
     if (queue->has_ticket)
-        fcntl(queue->directory, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+        fcntl(queue->files->directory, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
     queue->has_ticket = false;
     queue->arrival = 0;
 }
