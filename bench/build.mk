@@ -24,10 +24,6 @@ $(BUILD)/bench/%.o: LOCAL_FLAGS += $(BENCH_DEFINES) -Itests $(EXPECTED_ALLOCATOR
 $(BUILD)/bench/baselines/%.o: LOCAL_FLAGS += -DNDEBUG -fPIC -fvisibility=hidden \
     -fno-semantic-interposition -fno-tree-slp-vectorize
 
-$(BUILD)/bench/%.o: bench/%.cpp
-	@mkdir -p $(@D)
-	$(call say,CXX) $(subst -std=c11,-std=c++17,$(COMPILE)) -MMD -MP -c $< -o $@
-
 bench_objects = $(call objects_of,$(wildcard bench/$(1)/*.c bench/harness/*.c bench/harness/*.cpp) \
     $(BENCH_SOURCES_$(1)))
 
