@@ -1,15 +1,24 @@
 /*
- * Time, and how a poller or a session is driven. Neither starts a thread.
+ * Time, and the rules that pollers and sessions share. Neither starts a thread: you drive each in
+ * one of two ways.
  *
- * From an event loop, call its step function with the current time. That does one bounded piece of
- * work, runs callbacks on the calling thread, and says when to call it next. When work arrives
- * sooner, the wake hook in its options is called, on whichever thread brought the work: it should
- * only make the loop step soon, say by writing to an eventfd. Stepping early does no harm.
+ * 1. From an event loop, call its step function with the current time. A step does a bounded piece
+ *    of work, runs callbacks on the calling thread, and tells you when to step next. If work
+ *    arrives before then, the wake hook in its options is called on the thread that brought the
+ *    work. The hook should only make the loop step soon, say by writing to an eventfd. Stepping
+ *    early does no harm.
+ * 2. Give a thread to its run function, which steps and sleeps by lmk_now until it is stopped.
  *
- * Or give a thread to its run function, which steps and sleeps by lmk_now until it is stopped.
+ * Times are nanoseconds from 0 up, on one clock that never goes back. Unless run is used, that need
+ * not be lmk_now, so a test can supply its own.
  *
- * Times are nanoseconds from 0 up, on one clock that never goes back. It need not be lmk_now
- * unless run is used, so a test can supply its own.
+ * Callbacks have no deadline: a step waits for each as long as it takes. Every callback, and every
+ * function of a store or log, must return. Leaving one by longjmp, an exception or pthread_exit is
+ * undefined behaviour: catch the error inside it.
+ *
+ * A thread may be cancelled (in deferred mode) during any call. Cancellation is disabled while a
+ * callback or a step is in progress. A run function is a cancellation point between its steps, and
+ * leaves the poller or session ready to be run again or destroyed.
  *
  * A NULL poller, listener, session or lease, or a NULL output such as a step's next, gives
  * LMK_INVALID; a call that returns nothing does nothing.
@@ -22,10 +31,10 @@
 
 LMK_BEGIN_DECLS
 
-/* As the time of the next step: nothing is due until a wake. */
+/* As the time of the next step: nothing is due until the wake hook is called. */
 #define LMK_NEVER INT64_MAX
 
-/* The time on CLOCK_MONOTONIC. */
+/* Returns the time on CLOCK_MONOTONIC, in nanoseconds. Any thread may call it. */
 LMK_API int64_t lmk_now(void);
 
 LMK_END_DECLS

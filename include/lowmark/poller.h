@@ -1,10 +1,10 @@
 /*
- * A poller reads a log and hands each batch to its listeners, each of which is a cursor in its
- * set. Nothing that a listener returns stops it or holds the others back. It can also prune the
- * log. clock.h says how it is driven.
+ * A poller reads a log in batches, and gives each batch to its listeners (listener.h). A listener
+ * that fails does not stop the poller or hold the others back. A poller can also prune the log.
+ * clock.h says how to drive it, and what a callback must not do.
  *
- * Threads: any call may come from any thread, except lmk_poller_destroy. Callbacks run with no
- * lock held.
+ * Threads: any calls may overlap, from any threads, except lmk_poller_destroy. Callbacks run with
+ * no lock held.
  */
 #ifndef LOWMARK_POLLER_H
 #define LOWMARK_POLLER_H
@@ -25,17 +25,23 @@ typedef struct lmk_poller_options {
     int64_t interval_ns;  /* between polls, unless there is a backlog; default 3 s */
     size_t batch_rows;    /* default 2000; at most LMK_ROWS_MAX */
     /*
-     * Prune rows of this age, on the store's clock, that this poller has read. At least ten poll
-     * intervals; default: never prune.
+     * Prune rows that are this old on the store's clock, once this poller has read them, and free
+     * expired records. At least ten poll intervals; default: never prune.
      */
     int64_t retention_ns;
-    /* Default: a day. The first run falls at random within this or ten minutes, if that is less. */
+    /*
+     * From the end of one complete prune run to the next; default a day. The first run starts at a
+     * random time within this or ten minutes, whichever is less.
+     */
     int64_t prune_interval_ns;
-    size_t prune_rows; /* in one step; default 1000; at most LMK_ROWS_MAX */
+    size_t prune_rows; /* rows in one chunk of pruning; default 1000; at most LMK_ROWS_MAX */
     void *context;     /* for the callbacks below, each of which may be NULL */
-    /* Asked before each chunk; false ends that run. Lets only a leader prune. */
+    /*
+     * Called before each chunk, so that you can let only a leader prune. If it returns false,
+     * nothing is pruned, and it is called again within a poll interval.
+     */
     bool (*may_prune)(void *context);
-    /* Told of each failure: of a read, a prune or a listener. */
+    /* Called for each failure of a read, a prune or a listener. */
     void (*report)(void *context, lmk_status status, const char *message);
     /* The wake hook of clock.h. */
     void (*wake)(void *context);
@@ -43,19 +49,33 @@ typedef struct lmk_poller_options {
 
 /* How far a poller has come. */
 typedef struct lmk_poller_stats {
-    size_t size;      /* sizeof(lmk_poller_stats), set by the caller */
-    lmk_pos position; /* every healthy listener has had all before it: a start for next time */
-    lmk_pos head;     /* the log's, when it was last read */
+    size_t size; /* sizeof(lmk_poller_stats), set by the caller */
+    /*
+     * Where to resume: save it, and pass it as `start` next time. Every listener has applied each
+     * row before it, or has been reset since. It stands still while any listener needs a reset. A
+     * removed listener no longer counts, so read it before you remove yours, or stop stepping
+     * first.
+     */
+    lmk_pos position;
+    lmk_pos head; /* the log's head at the latest successful read */
     /*
      * The time of the last step that read up to the head, or -1. No healthy listener has missed a
      * change committed before it.
      */
     int64_t caught_up_at;
+    /* Where the next read starts, and where a listener that is added or reset now joins the log. */
+    lmk_pos next;
 } lmk_poller_stats;
 
 /*
- * Makes a poller on a log that must outlive it. options may be NULL. Without a start it reads the
- * head now, and gives the log's error if that fails. LMK_INVALID, LMK_LIMIT or LMK_NO_MEMORY.
+ * Creates a poller on a log, which must outlive it. options may be NULL. Without options->start it
+ * reads the log's head now.
+ *
+ *     LMK_OK          *poller is set
+ *     LMK_INVALID     a bad log or option, or a retention for a log that cannot be pruned
+ *     LMK_LIMIT       batch_rows or prune_rows is above LMK_ROWS_MAX
+ *     LMK_NO_MEMORY   an allocation failed
+ *     a store error   the head could not be read
  */
 LMK_API lmk_status lmk_poller_create(const lmk_log *log, const lmk_poller_options *options,
                                      lmk_poller **poller, lmk_error *error);
@@ -67,30 +87,42 @@ LMK_API lmk_status lmk_poller_create(const lmk_log *log, const lmk_poller_option
 LMK_API void lmk_poller_destroy(lmk_poller *poller);
 
 /*
- * Adds a healthy listener at the poller's position; it misses a batch that was already fetched.
- * The position moves even with no listener, so add those that need `start` before the first step.
- * *listener is set before any callback. After LMK_INVALID or LMK_NO_MEMORY, nothing is called.
+ * Adds a healthy listener, which gets every batch that is read from now on. The poller reads on
+ * even with no listener, so add those that need the rows from `start` before the first step.
+ *
+ *     LMK_OK          *listener is set, before any of its callbacks runs
+ *     LMK_INVALID     bad options, or the poller is being destroyed
+ *     LMK_NO_MEMORY   an allocation failed
+ *
+ * After a failure no callback runs, not even release.
  */
 LMK_API lmk_status lmk_poller_listen(lmk_poller *poller, const lmk_listener_options *options,
                                      lmk_listener **listener);
 
 /*
- * Does what is due: at most one batch, one reset for each listener and one chunk of pruning. *next
- * is now while there is a backlog. Failures on the way are reported and retried, and still give
- * LMK_OK. LMK_BUSY during another step or a run; LMK_INVALID for a negative time.
+ * Does what is due: at most one batch, one reset for each listener, and one chunk each of old rows
+ * and of expired records. Sets *next to the time of the next step: now, while there is a backlog.
+ *
+ *     LMK_OK        even if the log or a listener failed: that is reported and retried
+ *     LMK_BUSY      another step or a run is in progress
+ *     LMK_INVALID   now is negative
  */
 LMK_API lmk_status lmk_poller_step(lmk_poller *poller, int64_t now, int64_t *next);
 
-/* Steps and sleeps until lmk_poller_stop, then gives LMK_OK. LMK_BUSY as for a step. */
+/*
+ * Steps and sleeps until lmk_poller_stop, and then gives LMK_OK. LMK_BUSY if another step or run is
+ * in progress.
+ */
 LMK_API lmk_status lmk_poller_run(lmk_poller *poller);
 
 /* Makes lmk_poller_run return after its current step, and at once from then on. Does not wait. */
 LMK_API void lmk_poller_stop(lmk_poller *poller);
 
-/* Makes a poll due at once: for when the log is known to have grown. Calls the wake hook. */
+/* Makes a poll due at once, and calls the wake hook. Use it when you know that the log has grown.
+ */
 LMK_API void lmk_poller_wake(lmk_poller *poller);
 
-/* Fills *stats. LMK_INVALID if stats->size is below this first layout's. */
+/* Fills *stats and gives LMK_OK. LMK_INVALID if stats->size is not a size of that struct. */
 LMK_API lmk_status lmk_poller_get_stats(lmk_poller *poller, lmk_poller_stats *stats);
 
 LMK_END_DECLS

@@ -1,4 +1,7 @@
-/* What a poller and a session share: step, run, stop and wake, their timers, and their reports. */
+/*
+ * What a poller and a session share: step, run, stop and wake, time arithmetic, and reports. Each
+ * embeds a struct driver, and is called its owner here.
+ */
 #ifndef LOWMARK_DRIVER_DRIVER_H
 #define LOWMARK_DRIVER_DRIVER_H
 
@@ -11,28 +14,31 @@
 #define SECOND INT64_C(1000000000)
 
 struct driver {
-    /* One step of the owner's. Gives the time of the next. */
+    /* Does one step of the owner's work, and returns the time of the next. */
     int64_t (*work)(struct driver *driver, int64_t now, bool woken);
+    /* The user's hooks. */
     void *context;
     void (*wake)(void *context);
     void (*report)(void *context, lmk_status status, const char *message);
 
-    /* The owner's lock too. Never held across a callback or a call to a store. */
+    /* Also guards the owner's shared fields. Never held across a callback or a store call. */
     pthread_mutex_t lock;
-    pthread_cond_t alarm;
+    pthread_cond_t woken_or_stopped;
     bool stepping, woken, stopped;
-    bool running; /* only a run steps meanwhile, so a step may read this without the lock */
+    bool running; /* cannot change during a step, so a step may read it without the lock */
 };
 
-/* The caller sets the callbacks. */
+/* The caller sets work and the hooks, and zeroes the rest. */
 void lmki_driver_init(struct driver *driver);
 void lmki_driver_destroy(struct driver *driver);
 lmk_status lmki_driver_step(struct driver *driver, int64_t now, int64_t *next);
 lmk_status lmki_driver_run(struct driver *driver);
 void lmki_driver_stop(struct driver *driver);
-/* Called with the lock held. Touches nothing after the unlock, when a step may free the owner. */
+
+/* Call with the lock held. Once it has unlocked, it no longer touches the owner. */
 void lmki_driver_unlock_and_wake(struct driver *driver);
-/* Reports "subject: action: message". */
+
+/* Passes "subject: action: message" to the report hook. */
 void lmki_driver_report(const struct driver *driver, lmk_status status, const char *subject,
                         const char *action, const lmk_error *error);
 
@@ -41,12 +47,13 @@ static inline int64_t earliest(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* time + delay, saturating at LMK_NEVER. */
 static inline int64_t time_after(int64_t time, int64_t delay)
 {
     return time > LMK_NEVER - delay ? LMK_NEVER : time + delay;
 }
 
-/* The delay before a retry, given the one before it or 0. */
+/* The delay before a retry: 100 ms if previous is 0, and then doubling up to limit. */
 static inline int64_t next_backoff(int64_t previous, int64_t limit)
 {
     return earliest(previous ? time_after(previous, previous) : 100 * MILLISECOND, limit);

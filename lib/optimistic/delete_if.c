@@ -1,4 +1,6 @@
+/* lmk_delete_if: read the record, test it, and delete exactly the version that was tested. */
 #include "base/sized.h"
+#include "driver/cancellation.h"
 #include "optimistic/fence.h"
 
 #include <inttypes.h>
@@ -8,7 +10,7 @@ enum {
     KEY_BYTES_SHOWN = 48
 };
 
-/* Keys are any bytes, and must not be able to forge or break lines of the caller's log. */
+/* Escapes the key, which may hold any bytes, so that it cannot forge a line in the caller's log. */
 static void show_key(lmk_bytes key, char *text)
 {
     const unsigned char *bytes = key.data;
@@ -19,8 +21,8 @@ static void show_key(lmk_bytes key, char *text)
     snprintf(text, sizeof "...", "%s", key.length > KEY_BYTES_SHOWN ? "..." : "");
 }
 
-static lmk_status keep(lmk_bytes key, const lmk_delete_options *options, uint64_t version,
-                       lmk_error *why, lmk_error *error)
+static lmk_status report_kept(lmk_bytes key, const lmk_delete_options *options, uint64_t version,
+                              lmk_error *why, lmk_error *error)
 {
     char shown[KEY_BYTES_SHOWN * sizeof "\\xff"];
     lmk_error warning;
@@ -33,7 +35,7 @@ static lmk_status keep(lmk_bytes key, const lmk_delete_options *options, uint64_
     return FAIL(error, LMK_CHANGED, "%s", warning.message);
 }
 
-static bool is_meant(const lmk_record *record, const lmk_delete_options *options, lmk_error *why)
+static bool passes_test(const lmk_record *record, const lmk_delete_options *options, lmk_error *why)
 {
     if (options->version != LMK_ABSENT && options->version != record->version) {
         error_format(why, "version %" PRIu64 " was meant", options->version);
@@ -50,11 +52,11 @@ static lmk_status delete_if(const lmk_store *store, lmk_bytes key,
     if (status != LMK_OK)
         return status;
     lmk_error why = {""};
-    const bool meant = is_meant(&record, options, &why);
+    const bool passed = passes_test(&record, options, &why);
     *version = record.version;
     lmk_record_release(&record);
-    if (!meant)
-        return keep(key, options, *version, &why, error);
+    if (!passed)
+        return report_kept(key, options, *version, &why, error);
 
     const lmk_op removal = {.kind = LMK_OP_DELETE,
                             .logged = !options->unlogged,
@@ -69,14 +71,14 @@ static lmk_status delete_if(const lmk_store *store, lmk_bytes key,
     if (status != LMK_CHANGED)
         return status;
     error_format(&why, "it was written after the test");
-    return current == LMK_ABSENT ? LMK_REMOVED : keep(key, options, current, &why, error);
+    return current == LMK_ABSENT ? LMK_REMOVED : report_kept(key, options, current, &why, error);
 }
 
 lmk_status lmk_delete_if(const lmk_store *store, lmk_bytes key, const lmk_delete_options *options,
                          uint64_t *version, lmk_error *error)
 {
-    uint64_t unwanted;
-    version = version ? version : &unwanted;
+    uint64_t unused;
+    version = version ? version : &unused;
     *version = LMK_ABSENT;
     lmk_delete_options known;
     if (!options ||
@@ -84,6 +86,11 @@ lmk_status lmk_delete_if(const lmk_store *store, lmk_bytes key, const lmk_delete
         return FAIL(error, LMK_INVALID, "delete_if needs options with their size");
     if ((!known.match && known.version == LMK_ABSENT) || known.version == LMK_ANY_VERSION)
         return FAIL(error, LMK_INVALID, "delete_if needs a match or a version");
-    const lmk_status status = check_fenced(known.fence, key, !known.unlogged, known.payload, error);
-    return status == LMK_OK ? delete_if(store, key, &known, version, error) : status;
+    lmk_status status = check_fenced(known.fence, key, !known.unlogged, known.payload, error);
+    if (status != LMK_OK)
+        return status;
+    const int cancellation = defer_cancellation();
+    status = delete_if(store, key, &known, version, error);
+    restore_cancellation(cancellation);
+    return status;
 }

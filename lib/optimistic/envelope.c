@@ -34,7 +34,7 @@ static void write_little_endian(unsigned char *bytes, size_t width, uint64_t num
         bytes[i] = (unsigned char)number;
 }
 
-static bool is_sound(const struct envelope *envelope)
+static bool is_valid(const struct envelope *envelope)
 {
     const lmk_resource *resource = &envelope->resource;
     if (resource->state == LMK_STATE_EMPTY || resource->value.length > LMK_RESOURCE_VALUE_MAX)
@@ -72,7 +72,7 @@ lmk_status lmki_envelope_decode(const lmk_record *record, struct envelope *envel
         .prior_state = (uint32_t)read_little_endian(bytes + AT_PRIOR_STATE, 4),
         .transient = envelope->token != 0,
         .value = {bytes + HEADER_LENGTH + key_length, length - HEADER_LENGTH - key_length}};
-    return is_sound(envelope) ? LMK_OK : FAIL(error, LMK_FORMAT, "the record is damaged");
+    return is_valid(envelope) ? LMK_OK : FAIL(error, LMK_FORMAT, "the record is damaged");
 }
 
 void *lmki_envelope_encode(const struct envelope *envelope, size_t *length)

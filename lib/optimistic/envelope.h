@@ -11,16 +11,16 @@ struct stamp {
 struct envelope {
     lmk_resource resource;
     struct stamp stamp; /* random, and new for each write */
-    /* If the resource is transient: its owner's fence. */
+    /* The key and token of the owner's lease, if the resource is transient. */
     lmk_bytes lease_key;
     uint64_t token;
 };
 
-/* The envelope points into the record. LMK_FORMAT if that holds none. */
+/* The envelope points into the record. LMK_FORMAT if the record is not a valid envelope. */
 lmk_status lmki_envelope_decode(const lmk_record *record, struct envelope *envelope,
                                 lmk_error *error);
 
-/* Gives a block to free, or NULL if memory has run out. */
+/* Returns a block for the caller to free, or NULL if memory has run out. */
 void *lmki_envelope_encode(const struct envelope *envelope, size_t *length);
 
 #endif

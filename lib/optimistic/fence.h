@@ -1,4 +1,4 @@
-/* Commits of one change under the caller's fence, if there is one. */
+/* Commits one change together with the caller's fence, if there is one. */
 #ifndef LOWMARK_OPTIMISTIC_FENCE_H
 #define LOWMARK_OPTIMISTIC_FENCE_H
 
@@ -6,7 +6,8 @@
 #include "store/bytes.h"
 #include "store/store.h"
 
-/* Refuses at the start of a call what its last commit would refuse. */
+/* Checks the key, payload and fence up front, so that a bad one cannot fail a call after it acts.
+ */
 static inline lmk_status check_fenced(const lmk_op *fence, lmk_bytes key, bool logged,
                                       lmk_bytes payload, lmk_error *error)
 {

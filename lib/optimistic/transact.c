@@ -1,30 +1,33 @@
 /*
- * A transient state is a lock on one record, which names its holder's lease and the state to go
- * back to. The value does not change until the final write, so that is all a roll-back needs,
- * whoever makes it.
+ * Transactions and their recovery. A transient state is a lock on one record: it names its owner's
+ * lease and the state to go back to. The value does not change until the final write, so any node
+ * can roll back from the record alone. Every write goes through move_to.
  */
 #include "base/sized.h"
+#include "driver/cancellation.h"
 #include "optimistic/envelope.h"
 #include "optimistic/fence.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/random.h>
+#include <unistd.h>
 
 enum {
-    /* A back end has already waited for its database each time, so there is no pause between. */
-    ATTEMPTS_TO_SETTLE = 3
+    /* There is no pause between attempts, since the back end has already waited in each. */
+    ATTEMPTS_TO_RESOLVE = 3
 };
 
+/* One call of lmk_transact or lmk_recover. */
 struct run {
     const lmk_store *store;
     lmk_bytes key;
     lmk_transaction transaction;
     lmk_record record;     /* as first read */
-    struct envelope found; /* points into it */
+    struct envelope found; /* that record, decoded */
     lmk_resource current;  /* as last read or written */
     lmk_transact_result result;
-    lmk_op condition; /* if it has a kind: one more check for the next write */
+    lmk_op condition; /* one more check for the next write, unless its kind is 0 */
+    int cancellation; /* the thread's state, to restore when the call ends */
 };
 
 /* ---- One write ---- */
@@ -36,7 +39,7 @@ static lmk_status commit(const struct run *run, const lmk_op *change, uint64_t *
     return commit_fenced(run->store, run->transaction.fence, change, condition, version, error);
 }
 
-/* Whether the fence holds and the record has that version. */
+/* LMK_OK if the fence holds and the record has that version. It writes nothing. */
 static lmk_status confirm(const struct run *run, uint64_t version, lmk_error *error)
 {
     const lmk_op check = {.kind = LMK_OP_CHECK, .key = run->key, .expected = version};
@@ -44,8 +47,8 @@ static lmk_status confirm(const struct run *run, uint64_t version, lmk_error *er
     return status == LMK_UNKNOWN ? LMK_UNAVAILABLE : status;
 }
 
-/* LMK_OK if the record bears the stamp, LMK_CHANGED if not. */
-static lmk_status look_for(const struct run *run, const struct stamp *stamp, uint64_t *version)
+/* LMK_OK if the record has the stamp, LMK_CHANGED if not, LMK_UNAVAILABLE if it cannot be read. */
+static lmk_status find_stamp(const struct run *run, const struct stamp *stamp, uint64_t *version)
 {
     lmk_record record;
     struct envelope envelope;
@@ -61,25 +64,27 @@ static lmk_status look_for(const struct run *run, const struct stamp *stamp, uin
 }
 
 /*
- * Decides a write whose reply was lost. An untouched record does not prove failure, since the write
- * may still be on its way; but sending it again is safe, since only one of the two can apply.
+ * Finds out whether a write that gave LMK_UNKNOWN took effect. An unchanged record proves nothing,
+ * since the write may still be on its way. So it is sent again: both copies expect the same
+ * version, and at most one can apply.
  */
-static lmk_status settle(const struct run *run, const lmk_op *change,
-                         const struct envelope *written, uint64_t *version)
+static lmk_status resolve_unknown(const struct run *run, const lmk_op *change,
+                                  const struct envelope *written, uint64_t *version)
 {
-    for (int attempt = 0; attempt < ATTEMPTS_TO_SETTLE; attempt++) {
-        const lmk_status found = look_for(run, &written->stamp, version);
+    for (int attempt = 0; attempt < ATTEMPTS_TO_RESOLVE; attempt++) {
+        const lmk_status found = find_stamp(run, &written->stamp, version);
         if (found == LMK_OK)
             return LMK_OK;
         if (found != LMK_CHANGED)
             continue;
-        /* A purge leaves no stamp, but nobody else removes a record whose owner lives. */
+        /* A delete leaves no stamp. But while our fence holds, no rival removes our transient
+         * record. */
         if (*version != change->expected)
             return change->kind == LMK_OP_DELETE && run->result.stranded &&
                            confirm(run, LMK_ABSENT, NULL) == LMK_OK
                        ? LMK_OK
                        : LMK_UNKNOWN;
-        /* Absence can recur: our record may have come and gone, and must not come twice. */
+        /* Our record may have been created and then deleted, so a resend could create it twice. */
         if (change->expected == LMK_ABSENT && !written->resource.transient)
             return LMK_UNKNOWN;
         if (commit(run, change, version, NULL) == LMK_OK)
@@ -95,7 +100,7 @@ static lmk_status write_record(const struct run *run, lmk_resource next, uint64_
     if (next.state == LMK_STATE_EMPTY && run->current.version == LMK_ABSENT)
         return confirm(run, LMK_ABSENT, error);
     struct envelope envelope = {.resource = next};
-    if (getrandom(&envelope.stamp, sizeof envelope.stamp, 0) != sizeof envelope.stamp)
+    if (getentropy(&envelope.stamp, sizeof envelope.stamp) != 0)
         return FAIL(error, LMK_UNAVAILABLE, "the system gives no random numbers");
     if (next.transient && transaction->fence) {
         envelope.lease_key = transaction->fence->key;
@@ -114,7 +119,7 @@ static lmk_status write_record(const struct run *run, lmk_resource next, uint64_
     }
     lmk_status status = commit(run, &change, version, error);
     if (status == LMK_UNKNOWN)
-        status = settle(run, &change, &envelope, version);
+        status = resolve_unknown(run, &change, &envelope, version);
     free(encoded);
     return status;
 }
@@ -125,6 +130,7 @@ static lmk_status note_conflict(struct run *run, lmk_error *error)
     return FAIL(error, LMK_CHANGED, "a rival wrote first");
 }
 
+/* Writes the resource's next state, and keeps run->current and run->result up to date. */
 static lmk_status move_to(struct run *run, lmk_resource next, lmk_error *error)
 {
     const lmk_status status = write_record(run, next, &next.version, error);
@@ -157,7 +163,7 @@ static lmk_status undo_and_restore(struct run *run, bool may_have_acted, lmk_err
     const lmk_transaction *transaction = &run->transaction;
     const lmk_resource current = run->current;
     if (may_have_acted && transaction->undo) {
-        /* If the resource has passed to another, undoing could destroy that one's work. */
+        /* If another owner has the resource by now, undo could destroy that owner's work. */
         const lmk_status status = confirm(run, current.version, error);
         if (status != LMK_OK)
             return status == LMK_CHANGED ? note_conflict(run, error) : status;
@@ -194,6 +200,7 @@ static lmk_status conclude(struct run *run, lmk_status status, lmk_transact_resu
     if (result)
         *result = run->result;
     lmk_record_release(&run->record);
+    restore_cancellation(run->cancellation);
     return status;
 }
 
@@ -253,7 +260,7 @@ static lmk_status transact(struct run *run, lmk_error *error)
     if (status != LMK_OK)
         return status;
     status = act_and_record(run, error);
-    /* The first failure is the one to report; the result tells how the roll-back went. */
+    /* Return the first failure. run->result tells how the roll-back went. */
     if (run->result.stranded && status != LMK_UNKNOWN && status != LMK_NOT_HELD)
         undo_and_restore(run, run->result.acted, NULL);
     return status;
@@ -262,7 +269,7 @@ static lmk_status transact(struct run *run, lmk_error *error)
 lmk_status lmk_transact(const lmk_store *store, lmk_bytes key, const lmk_transaction *transaction,
                         lmk_transact_result *result, lmk_error *error)
 {
-    struct run run = {.store = store, .key = key};
+    struct run run = {.store = store, .key = key, .cancellation = defer_cancellation()};
     const lmk_status status = read_options(&run, transaction, error);
     return conclude(&run, status == LMK_OK ? transact(&run, error) : status, result);
 }
@@ -270,8 +277,8 @@ lmk_status lmk_transact(const lmk_store *store, lmk_bytes key, const lmk_transac
 /* ---- Recovery ---- */
 
 /*
- * A token that another has replaced is dead for good. One that merely looks expired may have a
- * renewal in flight, so the first write checks again that the lease is absent.
+ * An owner whose lease record has been replaced is dead for good. If the record is only absent, a
+ * renewal may be about to commit, so the recovery's first write checks again that it is absent.
  */
 static lmk_status require_dead_owner(struct run *run, lmk_error *error)
 {
@@ -307,7 +314,7 @@ static lmk_status recover(struct run *run, uint64_t abandoned, lmk_error *error)
 lmk_status lmk_recover(const lmk_store *store, lmk_bytes key, const lmk_transaction *transaction,
                        uint64_t abandoned, lmk_transact_result *result, lmk_error *error)
 {
-    struct run run = {.store = store, .key = key};
+    struct run run = {.store = store, .key = key, .cancellation = defer_cancellation()};
     lmk_status status = read_options(&run, transaction, error);
     if (status == LMK_OK)
         status = recover(&run, abandoned, error);

@@ -1,12 +1,13 @@
 /*
- * Every callback, release included, runs inside a turn, which one thread has at a time. Removal
- * only sets a flag and waits for the turn; whoever next ends a turn calls release. So release comes
- * once and last, whichever thread removes the listener, and however many do.
+ * A listener's callbacks run one at a time: a thread must take the listener's "turn" to run one.
+ * Removal sets a flag and waits for the turn, and whichever thread next ends a turn calls release.
+ * So release runs once and last, however many threads remove the listener.
  */
 #include "poller/listener.h"
 
 #include "base/allocator.h"
 #include "base/sized.h"
+#include "driver/cancellation.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -18,7 +19,10 @@ struct lmk_listener {
     lmk_cursor *cursor;
     char subject[sizeof "listener " + 63];
 
-    /* seq_cst throughout: a change of ticket precedes whatever its callback does to the cache. */
+    /*
+     * Both are seq_cst. Their stores pair with the loads in lmk_listener_ticket, so a thread that
+     * sees what a callback did to the cache also sees the ticket that was set before it.
+     */
     _Atomic uint64_t ticket;
     _Atomic bool removed; /* written under the lock */
 
@@ -27,9 +31,9 @@ struct lmk_listener {
     pthread_t turn_thread;
     bool in_turn, released, closed;
 
-    /* The stepping thread's. */
+    /* Only the stepping thread uses these. */
     uint64_t last_ticket;
-    lmk_status fault; /* LMK_OK while healthy */
+    lmk_status fault; /* why it needs a reset; LMK_OK while healthy */
     int64_t reset_at, backoff;
 };
 
@@ -50,7 +54,7 @@ lmk_status lmki_listener_add(lmk_set *set, lmk_pos at, const struct driver *driv
     pthread_mutex_init(&listener->lock, NULL);
     pthread_cond_init(&listener->turn_ended, NULL);
 
-    /* A step can find the cursor at once; the lock keeps it out until both handles are stored. */
+    /* A step may find the cursor at once. The lock delays callbacks until *added is set. */
     pthread_mutex_lock(&listener->lock);
     const lmk_status status = lmk_set_add(set, NULL, &at, listener, &listener->cursor);
     if (status == LMK_OK)
@@ -70,14 +74,14 @@ void lmki_listener_free(void *context, void *listener)
     lmki_deallocate(dead, sizeof *dead, alignof(lmk_listener));
 }
 
-/* With the lock held, and no turn in progress. */
+/* Call with the lock held, and no turn in progress. */
 static void take_turn(lmk_listener *listener)
 {
     listener->in_turn = true;
     listener->turn_thread = pthread_self();
 }
 
-/* Only a remover competes with the stepping thread, so there is never a turn to wait for. */
+/* It never waits: another thread takes the turn only after it has set `removed`. */
 static bool begin_turn_unless_removed(lmk_listener *listener)
 {
     pthread_mutex_lock(&listener->lock);
@@ -107,7 +111,8 @@ static void remove_and_wait(lmk_listener *listener, bool close)
 {
     if (!listener)
         return;
-    /* The release callback may close the caller's handle. */
+    const int cancellation = defer_cancellation();
+    /* Keep the listener alive, since its release callback may close the caller's handle. */
     lmk_cursor *const cursor = lmk_cursor_retain(listener->cursor);
 
     pthread_mutex_lock(&listener->lock);
@@ -117,18 +122,19 @@ static void remove_and_wait(lmk_listener *listener, bool close)
     const bool in_own_callback = listener->in_turn;
     if (!in_own_callback)
         take_turn(listener);
-    /* Destroying the poller closes every listener, whatever their callbacks have closed. */
+    /* lmk_poller_destroy also closes listeners that a callback has just closed. */
     const bool closes = close && !listener->closed;
     listener->closed |= close;
     pthread_mutex_unlock(&listener->lock);
 
-    /* Untracked, not removed: the poller must still find a handle that is never closed. */
+    /* The cursor stays in the set, so that lmk_poller_destroy finds a handle left open. */
     lmk_cursor_untrack(cursor);
     if (!in_own_callback)
         end_turn(listener);
     if (closes)
         lmk_cursor_release(cursor);
     lmk_cursor_release(cursor);
+    restore_cancellation(cancellation);
 }
 
 void lmk_listener_remove(lmk_listener *listener)
@@ -146,7 +152,12 @@ uint64_t lmk_listener_ticket(const lmk_listener *listener)
     return !listener || atomic_load(&listener->removed) ? 0 : atomic_load(&listener->ticket);
 }
 
-void lmki_listener_spoil(lmk_listener *listener, lmk_status why)
+bool lmki_listener_needs_reset(const lmk_listener *listener)
+{
+    return listener->fault != LMK_OK && !atomic_load(&listener->removed);
+}
+
+void lmki_listener_invalidate(lmk_listener *listener, lmk_status why)
 {
     atomic_store(&listener->ticket, 0);
     if (listener->fault != LMK_OK)
@@ -166,15 +177,16 @@ void lmki_listener_apply(lmk_listener *listener, const lmk_batch *batch)
     const lmk_status status =
         listener->options.apply(listener->options.context, batch->rows, batch->count, &error);
     if (status != LMK_OK)
-        lmki_listener_spoil(listener, LMK_FAILED);
+        lmki_listener_invalidate(listener, LMK_FAILED);
     end_turn(listener);
     if (status != LMK_OK)
         lmki_driver_report(listener->driver, status, listener->subject, "apply", &error);
 }
 
-int64_t lmki_listener_heal(lmk_listener *listener, lmk_pos at, int64_t now, int64_t max_backoff)
+int64_t lmki_listener_reset_if_due(lmk_listener *listener, lmk_pos at, int64_t now,
+                                   int64_t max_backoff)
 {
-    if (listener->fault == LMK_OK || atomic_load(&listener->removed))
+    if (!lmki_listener_needs_reset(listener))
         return LMK_NEVER;
     if (now < listener->reset_at)
         return listener->reset_at;
@@ -184,7 +196,7 @@ int64_t lmki_listener_heal(lmk_listener *listener, lmk_pos at, int64_t now, int6
     lmk_error error;
     error.message[0] = '\0';
     lmk_status status = listener->options.reset(listener->options.context, listener->fault, &error);
-    /* Within the turn, so that a remover on another thread untracks it after this, not before. */
+    /* Rejoin during the turn, so that a removal on another thread untracks the cursor after it. */
     if (status == LMK_OK && !atomic_load(&listener->removed))
         status = lmk_cursor_rejoin(listener->cursor, at, NULL);
     if (status == LMK_OK) {

@@ -1,4 +1,4 @@
-/* A listener as its poller sees it: the data of an anonymous cursor, freed with that cursor. */
+/* The poller's side of a listener. Each is the data of a cursor, and is freed with that cursor. */
 #ifndef LOWMARK_POLLER_LISTENER_H
 #define LOWMARK_POLLER_LISTENER_H
 
@@ -11,17 +11,22 @@
 lmk_status lmki_listener_add(lmk_set *set, lmk_pos at, const struct driver *driver,
                              const lmk_listener_options *options, lmk_listener **added);
 
-/* The set's release_data. */
+/* The release_data hook of the poller's set. */
 void lmki_listener_free(void *context, void *listener);
 
-/* The rest are for the stepping thread, while it has a handle on the cursor. */
+/* Only the stepping thread calls the rest, while it holds a handle on the listener's cursor. */
 
+/* Runs the apply callback, and marks the listener unhealthy if that fails. */
 void lmki_listener_apply(lmk_listener *listener, const lmk_batch *batch);
 
-/* Makes it unhealthy, and due for a reset. */
-void lmki_listener_spoil(lmk_listener *listener, lmk_status why);
+/* Voids the listener's ticket, and makes a reset due. */
+void lmki_listener_invalidate(lmk_listener *listener, lmk_status why);
 
-/* Resets it if that is due, and has it rejoin at `at`. Gives the time of its next reset. */
-int64_t lmki_listener_heal(lmk_listener *listener, lmk_pos at, int64_t now, int64_t max_backoff);
+/* Whether it is unhealthy and has not been removed. */
+bool lmki_listener_needs_reset(const lmk_listener *listener);
+
+/* If a reset is due, runs it and moves the cursor to `at`. Returns when to retry, or LMK_NEVER. */
+int64_t lmki_listener_reset_if_due(lmk_listener *listener, lmk_pos at, int64_t now,
+                                   int64_t max_backoff);
 
 #endif

@@ -1,7 +1,13 @@
 /*
- * Between steps, every healthy listener's cursor is at join_at. A step moves join_at as soon as it
- * has a batch, so a listener added from then on is already past that batch, and is left out of it.
- * Listeners that need a reset get it only after the others have had the batch.
+ * A step (see work) reads one batch, delivers it, resets unhealthy listeners, and prunes one chunk.
+ *
+ * Each listener is a cursor in the poller's set. Between steps, every healthy one is at stats.next.
+ * A step moves stats.next as soon as it has a batch, so a listener added after that starts past the
+ * batch and is not given it.
+ *
+ * stats.position is the position that is safe to resume from. It follows stats.next only while no
+ * listener needs a reset. A poller that resumes there meets again whatever made the reset
+ * necessary: the batch that failed, the unreadable row or the pruned part of the log.
  */
 #include <lowmark/poller.h>
 
@@ -9,6 +15,7 @@
 #include "base/error.h"
 #include "base/position.h"
 #include "base/sized.h"
+#include "driver/cancellation.h"
 #include "poller/listener.h"
 #include "store/log.h"
 
@@ -32,18 +39,17 @@ struct lmk_poller {
     lmk_poller_options options;
     lmk_set *listeners;
 
-    /* Written under the driver's lock. */
-    lmk_pos join_at;
-    lmk_poller_stats stats;
+    lmk_poller_stats stats; /* the stepping thread writes it under the driver's lock */
     bool closing;
 
-    /* The stepping thread's. */
+    /* Only the stepping thread uses these. */
     int64_t poll_at, prune_at;
+    bool is_caught_up; /* the latest read succeeded, and reached the head */
 };
 
 struct delivery {
     const lmk_batch *batch;
-    bool readable;
+    bool readable, any_needs_reset;
 };
 
 static bool is_readable(const lmk_batch *batch)
@@ -56,34 +62,21 @@ static bool is_readable(const lmk_batch *batch)
 
 static bool deliver(void *context, lmk_cursor *cursor)
 {
-    const struct delivery *delivery = context;
+    struct delivery *delivery = context;
     const lmk_batch *batch = delivery->batch;
     lmk_listener *listener = lmk_cursor_data(cursor);
     lmk_pos at;
     const lmk_status state = lmk_cursor_position(cursor, &at, NULL);
-    if (state == LMK_EVICTED)
-        lmki_listener_spoil(listener, LMK_BELOW_FLOOR);
-    if (state != LMK_OK || !pos_before(at, batch->next))
-        return true;
-    if (!delivery->readable)
-        lmki_listener_spoil(listener, LMK_FORMAT);
-    else if (batch->count)
-        lmki_listener_apply(listener, batch);
-    lmk_cursor_advance(cursor, batch->next);
-    return true;
-}
-
-struct healing {
-    const lmk_poller *poller;
-    int64_t now, next;
-};
-
-static bool heal(void *context, lmk_cursor *cursor)
-{
-    struct healing *healing = context;
-    const int64_t next = lmki_listener_heal(lmk_cursor_data(cursor), healing->poller->join_at,
-                                            healing->now, healing->poller->options.interval_ns);
-    healing->next = earliest(healing->next, next);
+    if (state == LMK_EVICTED) {
+        lmki_listener_invalidate(listener, LMK_BELOW_FLOOR);
+    } else if (state == LMK_OK && pos_before(at, batch->next)) {
+        if (!delivery->readable)
+            lmki_listener_invalidate(listener, LMK_FORMAT);
+        else if (batch->count)
+            lmki_listener_apply(listener, batch);
+        lmk_cursor_advance(cursor, batch->next);
+    }
+    delivery->any_needs_reset |= lmki_listener_needs_reset(listener);
     return true;
 }
 
@@ -91,25 +84,26 @@ static void poll_log(lmk_poller *poller, int64_t now)
 {
     lmk_pos from;
     if (lmk_set_slowest(poller->listeners, &from) != LMK_OK)
-        from = poller->join_at;
+        from = poller->stats.next;
     lmk_batch batch;
     lmk_error error;
     const lmk_status status =
         lmk_log_read(poller->log, from, poller->options.batch_rows, &batch, &error);
     poller->poll_at = time_after(now, poller->options.interval_ns);
+    poller->is_caught_up = false;
     if (status != LMK_OK && status != LMK_BELOW_FLOOR) {
         lmki_driver_report(&poller->driver, status, "log", "read", &error);
         return;
     }
 
     pthread_mutex_lock(&poller->driver.lock);
-    /* All of them: after a restore, a place that is lost can lie ahead of the floor. */
+    /* Evict every cursor: after a restore, a lost position may even be ahead of the floor. */
     if (status == LMK_BELOW_FLOOR)
         lmk_set_evict_before(poller->listeners, PAST_EVERY_ROW);
-    poller->join_at = batch.next;
+    poller->stats.next = batch.next;
     pthread_mutex_unlock(&poller->driver.lock);
 
-    struct delivery delivery = {&batch, is_readable(&batch)};
+    struct delivery delivery = {.batch = &batch, .readable = is_readable(&batch)};
     lmk_set_each(poller->listeners, deliver, &delivery);
     if (status != LMK_OK)
         lmki_driver_report(&poller->driver, status, "log", "read", &error);
@@ -117,19 +111,50 @@ static void poll_log(lmk_poller *poller, int64_t now)
         lmki_driver_report(&poller->driver, LMK_FORMAT, "log", "read",
                            &(const lmk_error){"a row is unreadable"});
 
-    const bool has_backlog = pos_before(batch.next, batch.head);
+    poller->is_caught_up = !pos_before(batch.next, batch.head);
     pthread_mutex_lock(&poller->driver.lock);
-    poller->stats.position = batch.next;
+    if (!delivery.any_needs_reset)
+        poller->stats.position = batch.next;
     poller->stats.head = batch.head;
-    if (!has_backlog)
+    if (poller->is_caught_up)
         poller->stats.caught_up_at = now;
-    pthread_mutex_unlock(&poller->driver.lock);
-    if (has_backlog)
+    else
         poller->poll_at = now;
+    pthread_mutex_unlock(&poller->driver.lock);
     lmk_batch_release(&batch);
 }
 
-/* Nodes that start together differ in the nanoseconds of their clocks; a test's runs repeat. */
+struct resets {
+    const lmk_poller *poller;
+    int64_t now, retry_at;
+    bool any_left;
+};
+
+static bool reset_listener(void *context, lmk_cursor *cursor)
+{
+    struct resets *resets = context;
+    const lmk_poller *poller = resets->poller;
+    lmk_listener *listener = lmk_cursor_data(cursor);
+    const int64_t retry_at = lmki_listener_reset_if_due(listener, poller->stats.next, resets->now,
+                                                        poller->options.interval_ns);
+    resets->retry_at = earliest(resets->retry_at, retry_at);
+    resets->any_left |= lmki_listener_needs_reset(listener);
+    return true;
+}
+
+/* Runs the resets that are due. Returns the time of the next one, or LMK_NEVER. */
+static int64_t reset_listeners(lmk_poller *poller, int64_t now)
+{
+    struct resets resets = {.poller = poller, .now = now, .retry_at = LMK_NEVER};
+    lmk_set_each(poller->listeners, reset_listener, &resets);
+    pthread_mutex_lock(&poller->driver.lock);
+    if (!resets.any_left)
+        poller->stats.position = poller->stats.next;
+    pthread_mutex_unlock(&poller->driver.lock);
+    return resets.retry_at;
+}
+
+/* A hash of the time spreads out nodes that start together, and is repeatable in a test. */
 static int64_t first_prune_delay(const lmk_poller *poller, int64_t now)
 {
     const uint64_t scattered = ((uint64_t)now + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -137,20 +162,32 @@ static int64_t first_prune_delay(const lmk_poller *poller, int64_t now)
     return (int64_t)(scattered % (uint64_t)limit);
 }
 
-/* Gives the delay before the next chunk. */
+/*
+ * Returns the delay before the next chunk. The long prune interval is only for a run that finished
+ * its job: a node that restarts more often than that would otherwise never get another chance.
+ */
 static int64_t prune_chunk(const lmk_poller *poller)
 {
     const lmk_poller_options *options = &poller->options;
+    const int64_t soon = earliest(options->interval_ns, options->prune_interval_ns);
     if (options->may_prune && !options->may_prune(options->context))
-        return options->prune_interval_ns;
+        return soon;
     size_t pruned;
     lmk_error error;
-    const lmk_status status = lmk_log_prune(poller->log, poller->join_at, options->retention_ns,
-                                            options->prune_rows, &pruned, &error);
-    if (status == LMK_OK)
-        return pruned == options->prune_rows ? 0 : options->prune_interval_ns;
-    lmki_driver_report(&poller->driver, status, "log", "prune", &error);
-    return options->interval_ns;
+    lmk_status status = lmk_log_prune(poller->log, poller->stats.next, options->retention_ns,
+                                      options->prune_rows, &pruned, &error);
+    /* With the rows done, turn to the expired records: see lmk_log_prune. */
+    if (status == LMK_OK && pruned < options->prune_rows)
+        status = lmk_log_prune(poller->log, (lmk_pos){0, 0}, INT64_MAX, options->prune_rows,
+                               &pruned, &error);
+    if (status != LMK_OK) {
+        lmki_driver_report(&poller->driver, status, "log", "prune", &error);
+        return options->interval_ns;
+    }
+    if (pruned >= options->prune_rows)
+        return 0;
+    /* Rows that the poller has yet to read were spared, however old. */
+    return poller->is_caught_up ? options->prune_interval_ns : soon;
 }
 
 static int64_t work(struct driver *driver, int64_t now, bool woken)
@@ -158,15 +195,13 @@ static int64_t work(struct driver *driver, int64_t now, bool woken)
     lmk_poller *poller = (lmk_poller *)driver;
     if (woken || now >= poller->poll_at)
         poll_log(poller, now);
-
-    struct healing healing = {poller, now, LMK_NEVER};
-    lmk_set_each(poller->listeners, heal, &healing);
+    const int64_t reset_at = reset_listeners(poller, now);
 
     if (poller->prune_at == UNSCHEDULED)
         poller->prune_at = time_after(now, first_prune_delay(poller, now));
     if (poller->options.retention_ns && now >= poller->prune_at)
         poller->prune_at = time_after(now, prune_chunk(poller));
-    return earliest(healing.next, earliest(poller->poll_at, poller->prune_at));
+    return earliest(reset_at, earliest(poller->poll_at, poller->prune_at));
 }
 
 static lmk_status read_options(const lmk_log *log, const lmk_poller_options *theirs,
@@ -214,8 +249,7 @@ lmk_status lmk_poller_create(const lmk_log *log, const lmk_poller_options *optio
         .driver = {.work = work, .context = ours.context, .wake = ours.wake, .report = ours.report},
         .log = log,
         .options = ours,
-        .join_at = start,
-        .stats = {.position = start, .head = start, .caught_up_at = -1},
+        .stats = {.position = start, .head = start, .caught_up_at = -1, .next = start},
         .prune_at = ours.retention_ns ? UNSCHEDULED : LMK_NEVER,
     };
     const lmk_set_options set_options = {.size = sizeof set_options,
@@ -247,14 +281,16 @@ void lmk_poller_destroy(lmk_poller *poller)
 {
     if (!poller)
         return;
-    /* As the last step, so that a release callback cannot make another. */
+    const int cancellation = defer_cancellation();
+    /* Count as a step, so that a step from a release callback gets LMK_BUSY. */
     poller->closing = poller->driver.stepping = true;
-    /* Every release callback comes first, since one may use another listener's handle. */
+    /* Close no handle until every release callback has run: one may use another's handle. */
     lmk_set_each(poller->listeners, remove_listener, NULL);
     lmk_set_each(poller->listeners, close_listener, NULL);
     lmk_set_destroy(poller->listeners);
     lmki_driver_destroy(&poller->driver);
     lmki_deallocate(poller, sizeof *poller, alignof(lmk_poller));
+    restore_cancellation(cancellation);
 }
 
 lmk_status lmk_poller_listen(lmk_poller *poller, const lmk_listener_options *options,
@@ -263,8 +299,8 @@ lmk_status lmk_poller_listen(lmk_poller *poller, const lmk_listener_options *opt
     if (!poller || poller->closing)
         return LMK_INVALID;
     pthread_mutex_lock(&poller->driver.lock);
-    const lmk_status status =
-        lmki_listener_add(poller->listeners, poller->join_at, &poller->driver, options, listener);
+    const lmk_status status = lmki_listener_add(poller->listeners, poller->stats.next,
+                                                &poller->driver, options, listener);
     pthread_mutex_unlock(&poller->driver.lock);
     return status;
 }

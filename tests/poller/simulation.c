@@ -25,7 +25,8 @@ struct cache {
     lmk_listener *listener; /* NULL once closed */
     bool is_live, is_spoilt;
     unsigned failing_applies, failing_resets;
-    uint64_t next_id; /* 0 if unknown */
+    uint64_t next_id;          /* 0 if unknown */
+    lmk_pos position_at_fault; /* the position offered when it became unhealthy */
     uint64_t versions[KEYS];
     struct {
         uint64_t ticket, version;
@@ -106,6 +107,8 @@ static lmk_status end_callback(struct cache *cache, unsigned *failures)
 {
     interrupt();
     require(cache->is_live, "no release during a callback");
+    if (!cache->is_spoilt)
+        cache->position_at_fault = stats_of(cache->node).position;
     cache->is_spoilt = *failures > 0;
     *failures -= cache->is_spoilt;
     return cache->is_spoilt ? LMK_FAILED : LMK_OK;
@@ -139,7 +142,7 @@ static lmk_status reset(void *context, lmk_status why, lmk_error *error)
     if (end_callback(cache, &cache->failing_resets) != LMK_OK)
         return LMK_FAILED;
     memset(cache->versions, 0, sizeof cache->versions);
-    cache->next_id = stats_of(cache->node).position.offset;
+    cache->next_id = stats_of(cache->node).next.offset;
     return LMK_OK;
 }
 
@@ -160,7 +163,7 @@ static void open_or_close_cache(struct node *node)
     } else if (!cache->is_live) {
         *cache = (struct cache){.node = node,
                                 .is_live = true,
-                                .next_id = node->is_polling ? 0 : stats_of(node).position.offset};
+                                .next_id = node->is_polling ? 0 : stats_of(node).next.offset};
         const lmk_listener_options options = {.size = sizeof options,
                                               .context = cache,
                                               .apply = apply,
@@ -195,7 +198,7 @@ static void fill_cache(struct node *node)
 
 static bool is_caught_up(const struct node *node)
 {
-    const lmk_pos at = stats_of(node).position;
+    const lmk_pos at = stats_of(node).next;
     return at.segment == sim.world.epoch && at.offset == world_bounds(&sim.world).head.offset;
 }
 
@@ -211,6 +214,14 @@ static void check_caches(const struct node *node)
                     "a healthy cache that has caught up equals the store");
         }
     }
+}
+
+static void check_position(const struct node *node)
+{
+    for (const struct cache *cache = node->caches; cache < node->caches + CACHES; cache++)
+        require(!cache->listener || !cache->is_spoilt ||
+                    lmk_pos_compare(stats_of(node).position, cache->position_at_fault) == 0,
+                "the position to resume from skips nothing that a listener is owed");
 }
 
 /* ---- Sessions and leases ---- */
@@ -431,6 +442,7 @@ static void act(void)
     sim.depth--;
     for (node = sim.nodes; node < sim.nodes + NODES; node++) {
         check_caches(node);
+        check_position(node);
         check_claims(node);
     }
 }
@@ -481,6 +493,8 @@ static void check_healed(void)
     unsigned candidates[LOCKS] = {0}, holders[LOCKS] = {0};
     for (const struct node *node = sim.nodes; node < sim.nodes + NODES; node++) {
         require(is_caught_up(node), "every poller catches up");
+        require(lmk_pos_compare(stats_of(node).position, stats_of(node).next) == 0,
+                "the position to resume from catches up");
         require(!node->owes_a_loss, "a posted session loss is told");
         check_caches(node);
         check_claims(node);

@@ -1,4 +1,4 @@
-/* Reading, dispatching and pruning. */
+/* Reading the log, delivering its rows, and the position to resume from. */
 #include "poller/reader.h"
 
 #define DAY (86400 * SECOND)
@@ -6,11 +6,6 @@
 static lmk_pos row(uint64_t id)
 {
     return (lmk_pos){reader.world.epoch, id};
-}
-
-static uint64_t log_floor(void)
-{
-    return world_bounds(&reader.world).floor.offset;
 }
 
 TEST(poller, it_starts_at_the_head_as_of_its_creation)
@@ -310,118 +305,79 @@ TEST(poller, an_unreadable_row_resets_in_place_of_its_batch)
     reader_close();
 }
 
-/* ---- Pruning ---- */
+/* ---- The position to resume from ---- */
 
-/* The rows are old enough, and the first step is done. */
-static void start_pruning(lmk_poller_options options, unsigned old_rows)
+static void restart_at_the_saved_position(void)
 {
-    reader_open();
-    reader_append(old_rows);
-    reader.world.now += DAY;
-    options.retention_ns = DAY;
-    reader_start(options);
+    const lmk_pos saved = reader_stats().position;
+    lmk_poller_destroy(reader.poller);
+    trace_take(&reader.trace);
+    reader.a = (struct probe){.name = "a"};
+    reader_start((lmk_poller_options){.start = &saved});
+    reader_listen(&reader.a);
     reader_step();
 }
 
-static void step_until_it_prunes(void)
+TEST(poller, a_restart_skips_nothing_that_an_unhealthy_listener_is_owed)
 {
-    const unsigned prunes = reader.link.calls[CALL_PRUNE];
-    for (unsigned steps = 0; reader.link.calls[CALL_PRUNE] == prunes; steps++) {
-        REQUIRE(steps <= DAY / INTERVAL + 1);
+    const char *const traces[] = {"a:2-4", "a:reset:unreadable", "a:reset:lost"};
+    for (size_t fault = 0; fault < 3; fault++) {
+        reader_open_with(2);
+        reader_append(1);
+        reader_step();
+        reader_append(2);
+        reader.a.failing_resets = 100;
+        reader.a.failing_applies = fault == 0;
+        reader.world.unreadable_id = fault == 1 ? 3 : 0;
+        if (fault == 2)
+            world_prune_all(&reader.world);
         reader_step_when_due();
+        reader_append(1);
+        lmk_poller_wake(reader.poller);
+        reader_step();
+        CHECK_POS(reader_stats().position, row(2));
+        CHECK_POS(reader_stats().next, row(5));
+        restart_at_the_saved_position();
+        CHECK_TRACE(&reader, traces[fault]);
+        reader_close();
     }
 }
 
-TEST(poller, it_prunes_old_rows_a_chunk_a_step_and_then_daily)
+TEST(poller, the_position_waits_for_a_reset_to_return)
 {
-    start_pruning((lmk_poller_options){0}, 2500);
-    reader_append(1);
-    step_until_it_prunes();
-    const int64_t first_run = reader.world.now;
-    CHECK_EQUAL(log_floor(), 1001);
-    reader_step_when_due();
-    CHECK_EQUAL(log_floor(), 2001);
-    reader_step_when_due();
-    CHECK_EQUAL(log_floor(), 2501);
-    CHECK_EQUAL(reader.world.now, first_run);
-    step_until_it_prunes();
-    CHECK_EQUAL(reader.world.now, first_run + DAY);
-    CHECK_EQUAL(log_floor(), 2502);
-    reader_close();
-}
-
-TEST(poller, first_prunes_are_scattered_within_the_interval_or_ten_minutes)
-{
-    const int64_t intervals[] = {20 * SECOND, DAY}, limits[] = {20 * SECOND, 600 * SECOND};
-    for (size_t i = 0; i < 2; i++) {
-        unsigned quarters = 0;
-        for (int64_t skew = 0; skew < 40; skew++) {
-            reader_open();
-            reader_start(
-                (lmk_poller_options){.retention_ns = DAY, .prune_interval_ns = intervals[i]});
-            reader.next = 0;
-            reader.world.now += skew;
-            const int64_t start = reader.world.now;
-            step_until_it_prunes();
-            REQUIRE(reader.world.now - start < limits[i]);
-            quarters |= 1U << (reader.world.now - start) * 4 / limits[i];
-            reader_close();
-        }
-        CHECK_EQUAL(quarters, 0xf);
-    }
-}
-
-TEST(poller, it_never_prunes_what_it_has_not_read)
-{
-    const lmk_pos start = {1, 1};
-    start_pruning(
-        (lmk_poller_options){.start = &start, .batch_rows = 2, .prune_interval_ns = SECOND}, 9);
-    reader.world.now += SECOND;
+    reader_open_with(1);
+    reader_append(2);
+    world_prune_all(&reader.world);
+    reader.a.in_callback = check_position_has_not_moved;
     reader_step();
-    CHECK_EQUAL(log_floor(), 5);
+    CHECK_TRACE(&reader, "a:reset:lost");
+    CHECK_POS(reader_stats().position, row(3));
     reader_close();
 }
 
-TEST(poller, a_failed_prune_is_reported_and_retried_after_a_poll_interval)
+TEST(poller, the_position_moves_on_once_the_listener_is_reset_or_removed)
 {
-    start_pruning((lmk_poller_options){0}, 3);
-    reader.link.down = true;
-    step_until_it_prunes();
-    const int64_t failed_at = reader.world.now;
-    CHECK_TEXT(reader.report, "log: prune: the link is down");
-    reader.link.down = false;
-    step_until_it_prunes();
-    CHECK_EQUAL(reader.world.now, failed_at + INTERVAL);
-    CHECK_EQUAL(log_floor(), 4);
-    reader_close();
-}
-
-static bool allow_some_chunks(void *context)
-{
-    int *allowed = context;
-    return (*allowed)-- > 0;
-}
-
-TEST(poller, it_asks_before_each_chunk)
-{
-    int allowed = 2;
-    start_pruning(
-        (lmk_poller_options){.prune_rows = 1, .context = &allowed, .may_prune = allow_some_chunks},
-        5);
-    while (reader.world.now < 1000 * SECOND + DAY + 3600 * SECOND)
+    for (int is_removed = 0; is_removed < 2; is_removed++) {
+        reader_open_with(1);
+        reader.a.failing_applies = reader.a.failing_resets = 1;
+        reader_append(2);
+        reader_step();
+        if (is_removed)
+            lmk_listener_remove(reader.a.listener);
+        CHECK_POS(reader_stats().position, row(1));
         reader_step_when_due();
-    CHECK_EQUAL(allowed, -1);
-    CHECK_EQUAL(log_floor(), 3);
-    reader_close();
+        CHECK_POS(reader_stats().position, row(3));
+        reader_close();
+    }
 }
 
-TEST(poller, without_a_retention_it_never_prunes)
+TEST(poller, stats_of_the_first_layout_are_filled_no_further)
 {
     reader_open_with(0);
-    reader_step();
-    reader.world.now = LMK_NEVER;
-    reader_step();
-    CHECK_EQUAL(reader.link.calls[CALL_PRUNE], 0);
+    lmk_poller_stats stats = {.size = offsetof(lmk_poller_stats, next), .next = {7, 7}};
+    REQUIRE_OK(lmk_poller_get_stats(reader.poller, &stats));
+    CHECK_POS(stats.position, row(1));
+    CHECK_POS(stats.next, ((lmk_pos){7, 7}));
     reader_close();
 }
 
