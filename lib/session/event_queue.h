@@ -1,6 +1,6 @@
 /*
- * The session's connection events, in order, in bounded space. The caller holds the session's
- * lock, which posting needs in any case to mark the leases at the same instant.
+ * A bounded queue of a session's events. The caller holds the session's lock, which posting needs
+ * anyway, so that the leases change state at the same instant.
  */
 #ifndef LOWMARK_SESSION_EVENT_QUEUE_H
 #define LOWMARK_SESSION_EVENT_QUEUE_H
@@ -50,7 +50,7 @@ static inline bool event_queue_append(struct event_queue *queue, lmk_session_eve
     return ck_ring_enqueue_spsc_event(&queue->ring, queue->slots, &newest);
 }
 
-/* Never fails: a full queue gives way to the worst loss in it, which is all that matters by now. */
+/* Merges a repeat. It never fails: a full queue is replaced by the worst loss that it held. */
 static inline void event_queue_push(struct event_queue *queue, lmk_session_event event)
 {
     if ((!event_queue_is_empty(queue) && queue->newest == event) ||

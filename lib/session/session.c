@@ -1,12 +1,13 @@
 /*
- * Posted events only push a three-state machine, so repeated, missing and reordered ones still come
- * out as a proper sequence. The leases' own successes and failures are posted in the same way,
- * which corrects a stale event at the next round.
+ * A session's events. Posted events only drive a machine of three phases (see handle), so on_event
+ * sees a proper sequence even if they are repeated, missing or out of order. The session posts its
+ * own events from how the leases' store calls go, which also corrects a stale event within a round.
+ * pass.c makes those calls.
  */
-#include "session/session.h"
-
 #include "base/allocator.h"
 #include "base/sized.h"
+#include "driver/cancellation.h"
+#include "session/pass.h"
 #include "store/store.h"
 
 #include <stdalign.h>
@@ -17,52 +18,51 @@ enum {
     ROUNDS_PER_TIMEOUT = 15
 };
 
-/* With the lock held. */
+/* Call with the lock held. */
 static void post(lmk_session *session, lmk_session_event event)
 {
-    session->mishaps.disconnections +=
+    session->losses.disconnections +=
         event == LMK_SESSION_CONNECTION_LOST || event == LMK_SESSION_LOST;
-    session->mishaps.lost_sessions += event == LMK_SESSION_LOST;
+    session->losses.lost_sessions += event == LMK_SESSION_LOST;
     if (event == LMK_SESSION_RECORD_CHANGED)
         session->recheck_wanted = true;
     else
         event_queue_push(&session->events, event);
 }
 
-/* Serves the leases, and posts what their calls show. Gives the time when they next need it. */
-static int64_t serve_leases(lmk_session *session, bool all)
+/* Serves the leases, and posts what their calls show. Returns when they next need a step. */
+static int64_t serve_leases(lmk_session *session, bool recheck, bool changed)
 {
     pthread_mutex_lock(&session->driver.lock);
-    const uint64_t disconnections = session->mishaps.disconnections;
-    all |= session->recheck_wanted || session->now >= session->round_at;
+    const uint64_t disconnections = session->losses.disconnections;
+    recheck |= session->recheck_wanted;
     session->recheck_wanted = false;
     pthread_mutex_unlock(&session->driver.lock);
-    if (all)
-        session->round_at = time_after(session->now, session->period);
 
-    const struct tally tally = lmki_leases_serve(session, all);
+    const struct pass_result result = lmki_pass_continue(session, recheck, changed);
 
     pthread_mutex_lock(&session->driver.lock);
-    /* Either way, a loss posted meanwhile is newer than what the calls showed. */
-    if (disconnections == session->mishaps.disconnections) {
-        if (session->phase == PHASE_CONNECTED && tally.any_failed && !tally.any_in_touch)
+    /* A loss that was posted meanwhile is newer evidence than these calls. */
+    if (disconnections == session->losses.disconnections) {
+        if (session->phase == PHASE_CONNECTED && result.all_failed)
             post(session, LMK_SESSION_CONNECTION_LOST);
-        if (session->phase != PHASE_CONNECTED && tally.any_answered &&
+        if (session->phase != PHASE_CONNECTED && result.any_answered &&
             event_queue_is_empty(&session->events))
             post(session, LMK_SESSION_RECONNECTED);
     }
     pthread_mutex_unlock(&session->driver.lock);
-    return tally.next;
+    return result.next_step;
 }
 
 static int64_t announce(lmk_session *session, lmk_session_event event, enum phase phase)
 {
     session->phase = phase;
+    session->pass.failures_in_a_row = 0; /* those are older than this event */
     session->expires_at =
         phase == PHASE_DISCONNECTED ? time_after(session->now, session->grace) : LMK_NEVER;
     if (session->on_event)
         session->on_event(session->driver.context, event);
-    return serve_leases(session, phase == PHASE_CONNECTED);
+    return serve_leases(session, phase == PHASE_CONNECTED, true);
 }
 
 static int64_t handle(lmk_session *session, lmk_session_event event)
@@ -76,29 +76,41 @@ static int64_t handle(lmk_session *session, lmk_session_event event)
         return announce(session, event, PHASE_EXPIRED);
     }
     const bool is_back = event == LMK_SESSION_RECONNECTED || event == LMK_SESSION_REESTABLISHED;
-    /* No news; but a return may follow an outage that we never heard of. */
+    /* The phase stays. A reconnection still means a recheck, since an outage may have gone unseen.
+     */
     if (!is_back || was == PHASE_CONNECTED)
-        return serve_leases(session, is_back);
+        return serve_leases(session, is_back, true);
     const int64_t next = announce(session, LMK_SESSION_RECONNECTED, PHASE_CONNECTED);
     return was == PHASE_EXPIRED ? announce(session, LMK_SESSION_REESTABLISHED, PHASE_CONNECTED)
                                 : next;
 }
 
+/* Call with the lock held. False if there is no event to handle in this step. */
+static bool take_event(lmk_session *session, lmk_session_event *event)
+{
+    if (event_queue_is_empty(&session->events)) {
+        if (session->phase == PHASE_CONNECTED && lmki_pass_is_stuck(session))
+            post(session, LMK_SESSION_CONNECTION_LOST);
+        if (session->phase == PHASE_DISCONNECTED && session->now >= session->expires_at)
+            post(session, LMK_SESSION_LOST);
+    }
+    /* An event waits for the pass to end, but only while the store is answering. */
+    if (session->pass.next && !session->pass.failures_in_a_row && !session->expected_hang)
+        return false;
+    return event_queue_pop(&session->events, event);
+}
+
 static int64_t work(struct driver *driver, int64_t now, bool woken)
 {
-    (void)woken;
     lmk_session *session = (lmk_session *)driver;
-    session->now = now;
+    lmki_pass_begin_step(session, now);
 
-    pthread_mutex_lock(&driver->lock);
-    if (session->phase == PHASE_DISCONNECTED && now >= session->expires_at &&
-        event_queue_is_empty(&session->events))
-        post(session, LMK_SESSION_LOST);
     lmk_session_event event;
-    const bool has_event = event_queue_pop(&session->events, &event);
+    pthread_mutex_lock(&driver->lock);
+    const bool has_event = take_event(session, &event);
     pthread_mutex_unlock(&driver->lock);
 
-    const int64_t next = has_event ? handle(session, event) : serve_leases(session, false);
+    const int64_t next = has_event ? handle(session, event) : serve_leases(session, false, woken);
 
     pthread_mutex_lock(&driver->lock);
     const bool is_idle = event_queue_is_empty(&session->events);
@@ -131,6 +143,7 @@ lmk_status lmk_session_create(const lmk_store *store, const lmk_session_options 
         .period = timeout / ROUNDS_PER_TIMEOUT,
         .grace = timeout * 5 / 6,
         .expires_at = LMK_NEVER,
+        .failed_call_at = LMK_NEVER,
     };
     lmki_driver_init(&made->driver);
     event_queue_init(&made->events);
@@ -142,11 +155,13 @@ void lmk_session_destroy(lmk_session *session)
 {
     if (!session)
         return;
-    /* Closing is the last step: one from a callback would free the leases under it. */
+    const int cancellation = defer_cancellation();
+    /* Count as a step, so that a step from a callback gets LMK_BUSY and frees no lease. */
     session->closing = session->driver.stepping = true;
-    lmki_leases_close(session);
+    lmki_pass_close_all(session);
     lmki_driver_destroy(&session->driver);
     lmki_deallocate(session, sizeof *session, alignof(lmk_session));
+    restore_cancellation(cancellation);
 }
 
 lmk_status lmk_session_notify(lmk_session *session, lmk_session_event event)

@@ -155,6 +155,45 @@ TEST(lease, a_run_takes_no_grant_from_a_reply_that_came_past_its_deadline)
     live_close(&live);
 }
 
+static void stop_and_fail(void *context, enum call call)
+{
+    (void)call;
+    struct live *live = context;
+    live->link.down = true;
+    live->seen++;
+    lmk_session_stop(live->session);
+}
+
+TEST(session, a_stop_waits_for_one_failing_call_and_not_for_one_of_each_lease)
+{
+    struct live live;
+    live_open(&live, LMK_TTL_MAX, "abcdef", count_held);
+    live.link.before = stop_and_fail;
+    CHECK_STATUS(lmk_session_run(live.session), LMK_OK);
+    CHECK_EQUAL(live.seen, 1);
+    live_close(&live);
+}
+
+static void take_a_period(void *context, enum call call)
+{
+    (void)context, (void)call;
+    nanosleep(&(struct timespec){.tv_nsec = SHORT_TIMEOUT / 15}, NULL);
+}
+
+TEST(session, a_step_on_a_slow_store_returns_after_a_period_and_the_next_goes_on)
+{
+    struct live live;
+    live_open(&live, SHORT_TIMEOUT, "abc", count_held);
+    live.link.before = take_a_period;
+    for (unsigned steps = 1; steps <= 3; steps++) {
+        int64_t next;
+        REQUIRE_OK(lmk_session_step(live.session, 0, &next));
+        CHECK_EQUAL(live.held, steps);
+        CHECK_EQUAL(next == 0, steps < 3);
+    }
+    live_close(&live);
+}
+
 static void note_the_call(void *context, enum call call)
 {
     (void)call;
