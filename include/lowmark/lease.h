@@ -12,10 +12,10 @@
  * deleted from outside, the store's clock jumps ahead, or the holder's clock stands still, as on a
  * suspended machine. The fence holds even then.
  *
- * If the store hangs, on_change still hears of the loss before the record expires: the session
- * starts no call that could hang past that time. It learns of a hang only by meeting one, so a
- * first hang that begins late in a grant and lasts over 1/6 of the timeout can delay the notice.
- * So can a slow callback. Neither delays lmk_lease_get_state or lmk_lease_fence.
+ * If the store hangs, on_change still hears of the loss before the record expires, provided that a
+ * store call takes under 1/5 of the session's timeout, as it does with default settings. For that,
+ * the session stops retrying when a call could hang past the expiry. A slow callback or a late step
+ * can still delay the notice, but never lmk_lease_get_state or lmk_lease_fence.
  *
  * Threads: any calls may overlap, from any threads, while the handle is valid. None waits for the
  * store or for a step. Callbacks must return: see clock.h.

@@ -47,6 +47,11 @@ static inline int64_t earliest(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+static inline int64_t latest(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* time + delay, saturating at LMK_NEVER. */
 static inline int64_t time_after(int64_t time, int64_t delay)
 {

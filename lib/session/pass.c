@@ -6,9 +6,9 @@
  * 1. Every loss is passed to on_change before the next store call (notify_all).
  * 2. A step returns after a call that failed, and when it has run for too long (step_is_overdue).
  *    The next step, which has a fresh time, resumes the pass.
- * 3. Once a call has hung, no other starts if it could still be hanging when a held lease's record
- *    expires (call_is_too_risky). The pass waits for that lease's deadline instead. So the holder
- *    hears of the loss before a rival can take the key.
+ * 3. Once a call has failed, no other starts if it could still be hanging when a held lease's
+ *    record expires (call_is_too_risky). The pass waits for that lease's deadline instead. So the
+ *    holder hears of the loss before a rival can take the key.
  */
 #include "session/pass.h"
 
@@ -47,27 +47,22 @@ static void notify_all(lmk_session *session)
 
 /* ---- A store that hangs ---- */
 
-void lmki_pass_begin_step(lmk_session *session, int64_t now)
+/*
+ * Any failure may be followed by a hang. With default settings, a fifth of the session's timeout is
+ * the longest call of the SQL back ends. A store that has taken longer may do so again.
+ */
+static void expect_hang(lmk_session *session, int64_t failed_call_took)
 {
-    session->now = now;
-    session->started_at = lmk_now();
-    /* This includes the wait between the two steps, which is a period at most. */
-    const int64_t took = earliest(now - session->failed_call_at, session->timeout);
-    session->failed_call_at = LMK_NEVER;
-    /* By default, a third of the timeout is how long the PostgreSQL back end waits for a reply. */
-    const int64_t usual_hang = session->timeout / 3;
-    if (took > session->period * 3 / 2 && took > session->expected_hang)
-        session->expected_hang = took > usual_hang ? took : usual_hang;
+    const int64_t hang = latest(session->timeout / 5, failed_call_took + session->period / 2);
+    session->expected_hang = latest(session->expected_hang, hang);
 }
 
 static bool call_is_too_risky(const lmk_session *session)
 {
-    if (!session->expected_hang || session->first_deadline == LMK_NEVER)
-        return false;
     const int64_t first_expiry =
         time_after(session->first_deadline, session->timeout - session->grace);
-    const int64_t margin = session->period / 2;
-    return time_after(session_time(session), session->expected_hang + margin) >= first_expiry;
+    return session->expected_hang &&
+           time_after(session_time(session), session->expected_hang) > first_expiry;
 }
 
 /* It goes by lmk_now, since the clock of a step stands still until the next. */
@@ -91,7 +86,7 @@ static struct contact visit_next(lmk_session *session)
 {
     struct pass *pass = &session->pass;
     lmk_lease *const lease = pass->next;
-    const int64_t began_at = session_time(session);
+    const int64_t began_at = session_time(session), stopwatch = lmk_now();
     const struct contact contact = lmki_lease_serve(lease);
     pass->next = lease->next;
     pass->any_in_touch |=
@@ -105,7 +100,7 @@ static struct contact visit_next(lmk_session *session)
         pass->any_failed = true;
         if (pass->failures_in_a_row++ == 0)
             pass->failing_since = began_at;
-        session->failed_call_at = began_at;
+        expect_hang(session, lmk_now() - stopwatch);
     }
     return contact;
 }

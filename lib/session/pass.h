@@ -10,9 +10,6 @@ struct pass_result {
     int64_t next_step;
 };
 
-/* Call first in each step: it sets the session's time, and times a call that failed in the last. */
-void lmki_pass_begin_step(lmk_session *session, int64_t now);
-
 /*
  * Continues the pass, or starts one. With recheck, every lease becomes due. With changed, a lease
  * may have been resigned or become suspect since the last call.

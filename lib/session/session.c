@@ -95,7 +95,7 @@ static bool take_event(lmk_session *session, lmk_session_event *event)
             post(session, LMK_SESSION_LOST);
     }
     /* An event waits for the pass to end, but only while the store is answering. */
-    if (session->pass.next && !session->pass.failures_in_a_row && !session->expected_hang)
+    if (session->pass.next && !session->expected_hang)
         return false;
     return event_queue_pop(&session->events, event);
 }
@@ -103,7 +103,8 @@ static bool take_event(lmk_session *session, lmk_session_event *event)
 static int64_t work(struct driver *driver, int64_t now, bool woken)
 {
     lmk_session *session = (lmk_session *)driver;
-    lmki_pass_begin_step(session, now);
+    session->now = now;
+    session->started_at = lmk_now();
 
     lmk_session_event event;
     pthread_mutex_lock(&driver->lock);
@@ -143,7 +144,6 @@ lmk_status lmk_session_create(const lmk_store *store, const lmk_session_options 
         .period = timeout / ROUNDS_PER_TIMEOUT,
         .grace = timeout * 5 / 6,
         .expires_at = LMK_NEVER,
-        .failed_call_at = LMK_NEVER,
     };
     lmki_driver_init(&made->driver);
     event_queue_init(&made->events);

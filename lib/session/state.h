@@ -50,8 +50,7 @@ struct lmk_session {
     struct pass pass;
     int64_t first_deadline;      /* no grant's deadline is earlier */
     uint64_t lost_sessions_seen; /* losses.lost_sessions when every lease was last notified */
-    int64_t failed_call_at;      /* when a call that failed in the last step began, or LMK_NEVER */
-    int64_t expected_hang; /* how long the next call may take; 0 unless the store is hanging */
+    int64_t expected_hang; /* how long the next call may take; 0 unless the latest one failed */
 };
 
 /* A run can read the clock again. A step knows only the time that it was given. */

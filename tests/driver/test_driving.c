@@ -194,6 +194,31 @@ TEST(session, a_step_on_a_slow_store_returns_after_a_period_and_the_next_goes_on
     live_close(&live);
 }
 
+static void take_a_third_of_the_timeout(void *context, enum call call)
+{
+    (void)call;
+    ((struct live *)context)->seen++;
+    nanosleep(&(struct timespec){.tv_nsec = SHORT_TIMEOUT / 3}, NULL);
+}
+
+TEST(lease, a_call_that_hung_for_long_is_not_repeated_if_the_record_could_expire_meanwhile)
+{
+    struct live live;
+    int64_t next;
+    live_open(&live, SHORT_TIMEOUT, "a", count_held);
+    REQUIRE_OK(lmk_session_step(live.session, 0, &next));
+    live.link.before = take_a_third_of_the_timeout;
+    live.link.down = true;
+    REQUIRE_OK(lmk_session_step(live.session, next, &next));
+    REQUIRE_OK(lmk_session_step(live.session, SHORT_TIMEOUT * 2 / 3, &next));
+    CHECK_EQUAL(live.seen, 1);
+    CHECK_EQUAL(next, SHORT_TIMEOUT * 5 / 6);
+    live.link.before = NULL;
+    REQUIRE_OK(lmk_session_step(live.session, next, &next));
+    CHECK_EQUAL(live.held, 0);
+    live_close(&live);
+}
+
 static void note_the_call(void *context, enum call call)
 {
     (void)call;

@@ -70,7 +70,7 @@ TEST(lease, a_holder_hears_of_the_loss_before_a_rival_can_take_the_key)
 {
     const size_t counts[] = {1, 2, MANY_LEASES};
     for (size_t i = 0; i < COUNT(counts); i++) {
-        for (int64_t duration = 0; duration < TIMEOUT - PERIOD; duration += 250 * MILLISECOND) {
+        for (int64_t duration = 0; duration < TIMEOUT / 5; duration += 99 * MILLISECOND) {
             hold_leases_then_hang(counts[i], duration);
             step_until(world.now + 2 * TIMEOUT);
             CHECK_EQUAL(outage.losses, counts[i]);
@@ -80,18 +80,29 @@ TEST(lease, a_holder_hears_of_the_loss_before_a_rival_can_take_the_key)
     }
 }
 
-TEST(lease, it_also_hears_in_time_if_lock_timeouts_give_way_to_silence)
+TEST(lease, it_also_hears_in_time_if_a_store_that_refused_starts_to_hang)
 {
-    for (unsigned short_hangs = 1; short_hangs <= 4; short_hangs++) {
-        hold_leases_then_hang(1, 5 * SECOND);
-        const int64_t end = world.now + 2 * TIMEOUT;
-        while (outage.calls < short_hangs)
-            step_until(world.now + 1);
-        outage.hang = 10 * SECOND;
-        step_until(end);
+    for (int64_t refusing = PERIOD; refusing < GRACE; refusing += 250 * MILLISECOND) {
+        hold_leases_then_hang(1, 0);
+        pass_time(&alice, NULL, refusing);
+        outage.hang = TIMEOUT / 5 - 1;
+        REQUIRE_OK(lmk_session_notify(alice.session, LMK_SESSION_RECORD_CHANGED));
+        node_step(&alice);
+        step_until(world.now + TIMEOUT);
         CHECK(outage.losses == 1 && outage.late_losses == 0);
         rig_close();
     }
+}
+
+TEST(lease, a_late_step_after_a_failure_is_not_taken_for_a_hang)
+{
+    hold_leases_then_hang(1, 0);
+    pass_time(&alice, NULL, PERIOD);
+    world.now += TIMEOUT - TIMEOUT / 5 - PERIOD;
+    alice.link.down = false;
+    node_settle(&alice);
+    CHECK_STATE(outage.leases[0], LMK_LEASE_HELD);
+    rig_close();
 }
 
 TEST(lease, it_outlasts_a_store_that_hangs_for_half_the_timeout)

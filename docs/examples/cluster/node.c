@@ -248,7 +248,7 @@ static void obey(struct node *node, enum mode mode, int64_t now)
 {
     lmk_poller_stats stats = {.size = sizeof stats};
     must(lmk_poller_get_stats(node->poller, &stats), "read the poller's position");
-    node->report->position = stats.position.offset;
+    node->report->position = stats.next.offset;
     node->report->resets_after_failure = node->cache.resets_after_failure;
     node->report->resets_after_pruning = node->cache.resets_after_pruning;
 
