@@ -1,5 +1,4 @@
-/* Transactions, recoveries and deletes over a store that fails; and the input as a stored record.
- */
+/* Runs the input as a script for the simulation of transactions, and decodes it as a record. */
 #include "optimistic/simulation.h"
 
 #include <lowmark/optimistic.h>

@@ -61,8 +61,8 @@ static struct simulation {
     struct world world;
     struct node nodes[NODES];
     uint64_t highest_token[LOCKS];
-    uint64_t
-        robbed_token[LOCKS]; /* records up to this version may have been deleted from outside */
+    /* Records up to this version may have been deleted from outside. */
+    uint64_t robbed_token[LOCKS];
 } sim;
 
 static void require(bool holds, const char *rule)

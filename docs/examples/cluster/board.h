@@ -1,6 +1,6 @@
 /*
  * Memory that the supervisor shares with the nodes, to give orders and to keep score. The nodes
- * coordinate through the store alone; this is the witness that checks them.
+ * coordinate through the store alone; this memory only serves to check them.
  */
 #ifndef CLUSTER_BOARD_H
 #define CLUSTER_BOARD_H
@@ -22,7 +22,7 @@ enum mode {
     MODE_QUIT
 };
 
-/* The first node that can carries it out. */
+/* An order from the supervisor. The first node that is able to carry it out does so. */
 enum fault {
     FAULT_NONE,
     FAULT_KILL_LEADER,
@@ -37,7 +37,7 @@ enum fate {
 };
 
 struct node_report {
-    _Atomic enum mode mode; /* the last that it obeyed in full */
+    _Atomic enum mode mode; /* the last mode whose work the node has completed */
     atomic_bool beats, leads;
     atomic_uint creates, resets_after_failure, resets_after_pruning;
     _Atomic uint64_t position;
@@ -71,7 +71,7 @@ static inline struct name table_name(unsigned index)
     return name;
 }
 
-/* The life of one node's process. Gives its exit status. */
+/* The main function of a node's process. Returns its exit status. */
 int node_main(struct board *board, int index);
 
 #endif

@@ -98,7 +98,7 @@ void cache_close(struct cache *cache)
     pthread_mutex_destroy(&cache->lock);
 }
 
-/* With the lock held: the link to the key's entry, or to the end. */
+/* Call with the lock held. Returns the link to the key's entry, or the list's last link. */
 static struct cache_entry **find(struct cache *cache, const char *key)
 {
     struct cache_entry **link = &cache->entries;
@@ -120,7 +120,7 @@ static struct cache_entry *look_up(struct cache *cache, const char *key, int64_t
     return entry;
 }
 
-/* If the ticket has changed, the eviction meant for this value may have come and gone. */
+/* If the ticket has changed, the key may have been evicted during the load, so do not cache it. */
 static void keep(struct cache *cache, struct cache_entry *entry, uint64_t ticket)
 {
     pthread_mutex_lock(&cache->lock);

@@ -29,7 +29,7 @@ struct cache {
     pthread_mutex_t lock;
     struct cache_entry *entries;
 
-    /* For trying it out: how many evictions and resets to fail, and how many resets were done. */
+    /* For the demo and tests: how many evictions and resets to fail, and counts of resets. */
     atomic_uint failing_evictions, failing_resets, resets_after_failure, resets_after_pruning;
 };
 

@@ -10,7 +10,7 @@
 /* The id of the table in a record, or 0 if it is still being created. */
 uint32_t catalog_id(const lmk_record *record);
 
-/* The work in the other system. Gives the new table's id, or 0. */
+/* The work in the other system. Returns the new table's id, or 0 on failure. */
 typedef uint32_t catalog_maker(void *context);
 
 /*

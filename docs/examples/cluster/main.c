@@ -1,7 +1,7 @@
 /*
  * The supervisor: starts three nodes on one catalog, puts them through four faults, and audits them
- * after each. It waits for what must happen rather than for a time, so a slow machine only slows
- * it.
+ * after each. It waits for conditions rather than for fixed times, so it also passes on a slow
+ * machine.
  *
  *     cluster [sqlite|postgres]      VERBOSE=1 shows the failures that the nodes are told of
  */
@@ -196,7 +196,7 @@ static void pause_the_leader(void)
     AWAIT(board->log_floor > report->position);
     say("  node %d takes over, and prunes rows that node %d has not read", successor, victim);
 
-    /* With no more rows to evict them by chance, only a reset can remove its stale entries. */
+    /* Stop the writes, so that only a reset can remove the paused node's stale entries. */
     set_mode(MODE_REST);
     paused = -1;
     kill(pids[victim], SIGCONT);

@@ -13,7 +13,7 @@
 #include <time.h>
 
 #define LEASE_TIMEOUT (1500 * MILLISECOND)
-#define STORE_TIMEOUT (250 * MILLISECOND) /* the one thread must get back to its leases */
+#define STORE_TIMEOUT (250 * MILLISECOND) /* short, since this thread also renews the leases */
 #define POLL_INTERVAL (20 * MILLISECOND)
 #define RETENTION (400 * MILLISECOND)
 #define DUTY_INTERVAL (50 * MILLISECOND)
@@ -142,12 +142,12 @@ static void create(struct node *node, unsigned name)
         atomic_compare_exchange_strong(&node->board->fates[node->made_id], &unknown, FATE_LIVE);
         node->report->creates++;
     }
-    /* With its owner gone, the leader rolls it back. */
+    /* End the lease that owns the unfinished transaction, so that the leader rolls it back. */
     if (stranded)
         restart_heartbeat(node);
 }
 
-/* Queues this event, and handles one from a while ago. */
+/* Imitates late drop events: queues this one, and handles the one from DROP_DELAY drops ago. */
 static void drop_late(struct node *node, struct drop_event newest)
 {
     struct drop_event *slot = &node->late_drops[node->drops_seen++ % DROP_DELAY], event = *slot;
@@ -180,7 +180,7 @@ static void work(struct node *node, int64_t now)
 
 /* ---- The leader's duties; its poller also prunes the log ---- */
 
-/* False if the store gave no verdict. */
+/* Returns false if the store neither accepted nor refused the write. */
 static bool write_as_leader(struct node *node, lmk_op fence)
 {
     const lmk_op ops[] = {fence,
@@ -209,7 +209,7 @@ static void lead(struct node *node, int64_t now)
     if (lmk_log_read(node->connection.log, (lmk_pos){0, 0}, 0, &bounds, NULL) == LMK_OK)
         node->board->log_floor = bounds.floor.offset;
 
-    /* The worst moment: it has checked that it leads, and has yet to write. */
+    /* Pause at the worst moment: after checking the lease, and before writing. */
     const bool pauses = takes_fault(node, FAULT_PAUSE_LEADER);
     if (pauses)
         raise(SIGSTOP);
@@ -219,7 +219,7 @@ static void lead(struct node *node, int64_t now)
 
 /* ---- Obeying the supervisor ---- */
 
-/* Also fills the cache, for the next fault to spoil. False if it must be tried again. */
+/* Compares the cache with the store, and fills it for the next fault. False means try again. */
 static bool audit(struct node *node, const lmk_poller_stats *stats, int64_t now)
 {
     if (stats->caught_up_at <= node->audit_began_at || !lmk_listener_ticket(node->cache.listener))
@@ -309,7 +309,7 @@ int node_main(struct board *board, int index)
                         .seed = (unsigned)index + 1};
     start(&node);
 
-    /* It comes round more often than either step asks for, so it needs no timer or wake hook. */
+    /* This loop steps more often than `next` asks for, so it needs no timer or wake hook. */
     for (enum mode mode; (mode = board->mode) != MODE_QUIT;) {
         int64_t next;
         must(lmk_session_step(node.session, lmk_now(), &next), "step the session");
