@@ -2,7 +2,7 @@
 
 /* ---- Statements ---- */
 
-void lmki_call_fail(struct call *call, int code)
+void lmki_sqlite_fail(struct call *call, int code)
 {
     if (call->status == LMK_OK)
         call->status = lmki_connection_failure(call->connection->db, code, call->error);
@@ -18,19 +18,19 @@ static int bind_parameter(sqlite3_stmt *statement, int index, const struct param
     return sqlite3_bind_null(statement, index);
 }
 
-bool lmki_call_next_row(struct call *call, sqlite3_stmt *statement)
+bool lmki_sqlite_next_row(struct call *call, sqlite3_stmt *statement)
 {
     const int code = sqlite3_step(statement);
     if (code == SQLITE_ROW)
         return true;
     if (code != SQLITE_DONE)
-        lmki_call_fail(call, code);
+        lmki_sqlite_fail(call, code);
     sqlite3_reset(statement);
     return false;
 }
 
-sqlite3_stmt *lmki_call_query(struct call *call, enum statement which,
-                              const struct parameter *parameters)
+sqlite3_stmt *lmki_sqlite_query(struct call *call, enum statement which,
+                                const struct parameter *parameters)
 {
     if (call->status != LMK_OK)
         return NULL;
@@ -42,43 +42,44 @@ sqlite3_stmt *lmki_call_query(struct call *call, enum statement which,
     for (int i = 0; code == SQLITE_OK && parameters[i].type != PARAMETER_END; i++)
         code = bind_parameter(*statement, i + 1, &parameters[i]);
     if (code != SQLITE_OK) {
-        lmki_call_fail(call, code);
+        lmki_sqlite_fail(call, code);
         return NULL;
     }
-    return lmki_call_next_row(call, *statement) ? *statement : NULL;
+    return lmki_sqlite_next_row(call, *statement) ? *statement : NULL;
 }
 
 /* Even a write returns a row if a borrowed connection has PRAGMA count_changes on. */
-void lmki_call_execute(struct call *call, enum statement which, const struct parameter *parameters)
+void lmki_sqlite_execute(struct call *call, enum statement which,
+                         const struct parameter *parameters)
 {
-    sqlite3_stmt *row = lmki_call_query(call, which, parameters);
-    while (row && lmki_call_next_row(call, row))
+    sqlite3_stmt *row = lmki_sqlite_query(call, which, parameters);
+    while (row && lmki_sqlite_next_row(call, row))
         continue;
 }
 
-int64_t lmki_call_number(struct call *call, enum statement which,
-                         const struct parameter *parameters, int64_t if_no_row)
+int64_t lmki_sqlite_query_number(struct call *call, enum statement which,
+                                 const struct parameter *parameters, int64_t if_no_row)
 {
-    sqlite3_stmt *row = lmki_call_query(call, which, parameters);
+    sqlite3_stmt *row = lmki_sqlite_query(call, which, parameters);
     const int64_t number = row ? sqlite3_column_int64(row, 0) : if_no_row;
     sqlite3_reset(row);
     return number;
 }
 
-void lmki_call_script(struct call *call, const char *script)
+void lmki_sqlite_run_script(struct call *call, const char *script)
 {
     if (call->status != LMK_OK)
         return;
     const int code = sqlite3_exec(call->connection->db, script, NULL, NULL, NULL);
     if (code != SQLITE_OK)
-        lmki_call_fail(call, code);
+        lmki_sqlite_fail(call, code);
 }
 
 /* ---- Transactions ---- */
 
 static void join_callers_transaction(struct call *call)
 {
-    lmki_call_execute(call, SAVEPOINT, NO_PARAMETERS);
+    lmki_sqlite_execute(call, SAVEPOINT, NO_PARAMETERS);
     call->begun = call->status == LMK_OK;
 }
 
@@ -93,7 +94,7 @@ static void begin_own_transaction(struct call *call)
         return;
     }
     lmki_queue_join(&connection->queue, connection->deadline);
-    lmki_call_execute(call, BEGIN, NO_PARAMETERS);
+    lmki_sqlite_execute(call, BEGIN, NO_PARAMETERS);
     /* A progress handler can make a statement fail after it has taken effect. */
     call->begun = !sqlite3_get_autocommit(connection->db);
     /* The files may have been replaced during a wait. */
@@ -101,7 +102,7 @@ static void begin_own_transaction(struct call *call)
         call->status = lmki_connection_check_files(connection, call->error);
 }
 
-void lmki_call_begin(struct call *call)
+void lmki_sqlite_begin(struct call *call)
 {
     if (call->status != LMK_OK)
         return;
@@ -131,7 +132,7 @@ static void commit(struct call *call)
 {
     sqlite3 *db = call->connection->db;
     const unsigned before = data_version(db);
-    lmki_call_execute(call, COMMIT, NO_PARAMETERS);
+    lmki_sqlite_execute(call, COMMIT, NO_PARAMETERS);
     if (call->status == LMK_OK) {
         /* Whoever deleted the log checkpointed it first, either before or after this commit. */
         if (lmki_files_wal_is_deleted(&call->connection->files))
@@ -158,9 +159,9 @@ static void roll_back(struct call *call)
     /* A failed condition wrote nothing, and ROLLBACK TO can abort the caller's open queries. */
     const bool needs_undo = !call->joined || call->status != LMK_CHANGED;
     if (needs_undo)
-        lmki_call_execute(&undo, call->joined ? ROLLBACK_TO : ROLLBACK, NO_PARAMETERS);
+        lmki_sqlite_execute(&undo, call->joined ? ROLLBACK_TO : ROLLBACK, NO_PARAMETERS);
     if (call->joined)
-        lmki_call_execute(&undo, RELEASE, NO_PARAMETERS);
+        lmki_sqlite_execute(&undo, RELEASE, NO_PARAMETERS);
     if (undo.status == LMK_OK || !needs_undo)
         return;
     /* Half a commit must never stay in a transaction that the caller may go on to commit. */
@@ -171,11 +172,11 @@ static void roll_back(struct call *call)
     }
 }
 
-void lmki_call_finish(struct call *call)
+void lmki_sqlite_finish(struct call *call)
 {
     sqlite3 *db = call->connection->db;
     if (call->status == LMK_OK && call->joined)
-        lmki_call_execute(call, RELEASE, NO_PARAMETERS);
+        lmki_sqlite_execute(call, RELEASE, NO_PARAMETERS);
     else if (call->status == LMK_OK)
         commit(call);
     if (call->status != LMK_OK && call->begun && !sqlite3_get_autocommit(db))

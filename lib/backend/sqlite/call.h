@@ -19,29 +19,30 @@ struct call {
 };
 
 /* Records a result code of SQLite's, unless the call has already failed. */
-void lmki_call_fail(struct call *call, int code);
+void lmki_sqlite_fail(struct call *call, int code);
 
 /* Runs a statement. Returns it if it is at a row, and the caller must then reset it; else NULL. */
-sqlite3_stmt *lmki_call_query(struct call *call, enum statement which,
-                              const struct parameter *parameters);
+sqlite3_stmt *lmki_sqlite_query(struct call *call, enum statement which,
+                                const struct parameter *parameters);
 
 /* Returns false, with the statement reset, at the end of its rows or on failure. */
-bool lmki_call_next_row(struct call *call, sqlite3_stmt *statement);
+bool lmki_sqlite_next_row(struct call *call, sqlite3_stmt *statement);
 
 /* Runs a statement to its end. */
-void lmki_call_execute(struct call *call, enum statement which, const struct parameter *parameters);
+void lmki_sqlite_execute(struct call *call, enum statement which,
+                         const struct parameter *parameters);
 
 /* Runs a query, and returns the first column of its first row. */
-int64_t lmki_call_number(struct call *call, enum statement which,
-                         const struct parameter *parameters, int64_t if_no_row);
+int64_t lmki_sqlite_query_number(struct call *call, enum statement which,
+                                 const struct parameter *parameters, int64_t if_no_row);
 
 /* Runs SQL that is not worth preparing. */
-void lmki_call_script(struct call *call, const char *script);
+void lmki_sqlite_run_script(struct call *call, const char *script);
 
 /* Takes the write lock, in a new transaction or in the caller's. Always follow with finish. */
-void lmki_call_begin(struct call *call);
+void lmki_sqlite_begin(struct call *call);
 
 /* Commits, or rolls back if the call has failed. The status then tells the true outcome. */
-void lmki_call_finish(struct call *call);
+void lmki_sqlite_finish(struct call *call);
 
 #endif

@@ -37,7 +37,7 @@ static lmk_bytes bytes_in(struct call *call, sqlite3_stmt *row, int column)
     if (data)
         return (lmk_bytes){data, (size_t)sqlite3_column_bytes(row, column)};
     if (sqlite3_errcode(call->connection->db) == SQLITE_NOMEM)
-        lmki_call_fail(call, SQLITE_NOMEM);
+        lmki_sqlite_fail(call, SQLITE_NOMEM);
     return (lmk_bytes){0};
 }
 
@@ -51,7 +51,7 @@ static bool has_uncommitted_writes(const struct call *call)
 /* Returns the statement still running: until it is reset, later reads share its snapshot. */
 static sqlite3_stmt *read_meta(struct call *call)
 {
-    sqlite3_stmt *row = lmki_call_query(call, READ_META, NO_PARAMETERS);
+    sqlite3_stmt *row = lmki_sqlite_query(call, READ_META, NO_PARAMETERS);
     if (row) {
         call->meta = (struct meta){number_in(row, 1), number_in(row, 2), number_in(row, 3),
                                    number_in(row, 4)};
@@ -82,24 +82,24 @@ static void check_history(struct call *call)
 static void write_meta(struct call *call)
 {
     const struct meta *meta = &call->meta;
-    lmki_call_execute(call, WRITE_META,
-                      PARAMETERS(NUMBER(meta->epoch), NUMBER(meta->version), NUMBER(meta->floor),
-                                 NUMBER(meta->head)));
+    lmki_sqlite_execute(call, WRITE_META,
+                        PARAMETERS(NUMBER(meta->epoch), NUMBER(meta->version), NUMBER(meta->floor),
+                                   NUMBER(meta->head)));
 }
 
 static void begin_writing(struct call *call)
 {
-    lmki_call_begin(call);
+    lmki_sqlite_begin(call);
     /* The caller's transaction may be deferred, and conditions mean nothing without the lock. */
     if (call->joined)
-        lmki_call_execute(call, TAKE_WRITE_LOCK, NO_PARAMETERS);
+        lmki_sqlite_execute(call, TAKE_WRITE_LOCK, NO_PARAMETERS);
     sqlite3_reset(read_meta(call));
     call->now = clock_ns(CLOCK_REALTIME);
 }
 
 static lmk_status finish_writing(struct call *call)
 {
-    lmki_call_finish(call);
+    lmki_sqlite_finish(call);
     remember_meta(call);
     return leave(call);
 }
@@ -111,7 +111,7 @@ static lmk_status sqlite_get(void *context, lmk_bytes key, lmk_record *record, l
     struct call call;
     if (!enter(&call, context, error))
         return call.status;
-    sqlite3_stmt *row = lmki_call_query(&call, READ_RECORD, PARAMETERS(bytes_parameter(key)));
+    sqlite3_stmt *row = lmki_sqlite_query(&call, READ_RECORD, PARAMETERS(bytes_parameter(key)));
     sqlite3_reset(read_meta(&call));
     check_history(&call);
     if (row) {
@@ -134,7 +134,7 @@ static void check_conditions(struct call *call, const lmk_op *ops, size_t count,
     for (size_t i = 0; i < count && call->status == LMK_OK; i++) {
         if (ops[i].expected == LMK_ANY_VERSION)
             continue;
-        const int64_t version = lmki_call_number(
+        const int64_t version = lmki_sqlite_query_number(
             call, READ_VERSION, PARAMETERS(bytes_parameter(ops[i].key), NUMBER(call->now)),
             LMK_ABSENT);
         if (call->status == LMK_OK && !condition_holds(ops, i, (uint64_t)version, result))
@@ -147,16 +147,16 @@ static void apply(struct call *call, const lmk_op *op)
     const struct parameter key = bytes_parameter(op->key), version = NUMBER(call->meta.version),
                            expiry = expiry_parameter(op, call->now);
     if (op->kind == LMK_OP_PUT)
-        lmki_call_execute(call, PUT_RECORD,
-                          PARAMETERS(key, version, expiry, bytes_parameter(op->value)));
+        lmki_sqlite_execute(call, PUT_RECORD,
+                            PARAMETERS(key, version, expiry, bytes_parameter(op->value)));
     else if (op->kind == LMK_OP_DELETE)
-        lmki_call_execute(call, DELETE_RECORD, PARAMETERS(key));
+        lmki_sqlite_execute(call, DELETE_RECORD, PARAMETERS(key));
     else if (op->kind == LMK_OP_RENEW)
-        lmki_call_execute(call, RENEW_RECORD, PARAMETERS(key, expiry));
+        lmki_sqlite_execute(call, RENEW_RECORD, PARAMETERS(key, expiry));
     if (op->logged)
-        lmki_call_execute(call, APPEND_ROW,
-                          PARAMETERS(NUMBER(call->meta.head++), version, NUMBER(call->now),
-                                     NUMBER(op_row_kind(op)), key, bytes_parameter(op->payload)));
+        lmki_sqlite_execute(call, APPEND_ROW,
+                            PARAMETERS(NUMBER(call->meta.head++), version, NUMBER(call->now),
+                                       NUMBER(op_row_kind(op)), key, bytes_parameter(op->payload)));
 }
 
 static lmk_status sqlite_commit(void *context, const lmk_op *ops, size_t count,
@@ -188,8 +188,8 @@ static void read_rows(struct call *call, uint64_t from_id, size_t count, lmk_bat
         return;
     }
     sqlite3_stmt *row =
-        lmki_call_query(call, READ_ROWS, PARAMETERS(NUMBER(from_id), NUMBER(from_id + count)));
-    for (bool more = row; more; more = call->status == LMK_OK && lmki_call_next_row(call, row))
+        lmki_sqlite_query(call, READ_ROWS, PARAMETERS(NUMBER(from_id), NUMBER(from_id + count)));
+    for (bool more = row; more; more = call->status == LMK_OK && lmki_sqlite_next_row(call, row))
         if (!gather_row(&gatherer, number_in(row, 0), number_in(row, 1),
                         sqlite3_column_int64(row, 2), bytes_in(call, row, 3),
                         bytes_in(call, row, 4)))
@@ -230,7 +230,7 @@ static lmk_status sqlite_prune(void *context, lmk_pos before, int64_t min_age_ns
     begin_writing(&call);
     check_history(&call);
     const uint64_t limit = prune_limit(before, max_rows, meta->epoch, meta->floor, meta->head);
-    const uint64_t floor = (uint64_t)lmki_call_number(
+    const uint64_t floor = (uint64_t)lmki_sqlite_query_number(
         &call, FIND_YOUNG_ROW,
         PARAMETERS(NUMBER(meta->floor), NUMBER(limit), NUMBER(prune_cutoff(call.now, min_age_ns)),
                    NUMBER(call.now)),
@@ -238,10 +238,10 @@ static lmk_status sqlite_prune(void *context, lmk_pos before, int64_t min_age_ns
     *pruned = floor - meta->floor;
     if (*pruned) {
         meta->floor = floor;
-        lmki_call_execute(&call, DELETE_ROWS, PARAMETERS(NUMBER(floor)));
+        lmki_sqlite_execute(&call, DELETE_ROWS, PARAMETERS(NUMBER(floor)));
         write_meta(&call);
     }
-    lmki_call_execute(&call, DELETE_EXPIRED, PARAMETERS(NUMBER(call.now), NUMBER(max_rows)));
+    lmki_sqlite_execute(&call, DELETE_EXPIRED, PARAMETERS(NUMBER(call.now), NUMBER(max_rows)));
     if (call.status == LMK_OK && prune_counts_records(before, min_age_ns))
         *pruned = (size_t)sqlite3_changes(call.connection->db);
     return finish_writing(&call);
@@ -262,7 +262,7 @@ lmk_status lmk_sqlite_new_epoch(lmk_sqlite *sqlite, lmk_error *error)
     call.meta.version = call.meta.version < seen->version ? seen->version : call.meta.version;
     start_epoch(&call.meta, call.now);
     write_meta(&call);
-    lmki_call_execute(&call, DELETE_EXPIRED, PARAMETERS(NUMBER(INT64_MAX), NUMBER(INT64_MAX)));
+    lmki_sqlite_execute(&call, DELETE_EXPIRED, PARAMETERS(NUMBER(INT64_MAX), NUMBER(INT64_MAX)));
     return finish_writing(&call);
 }
 
@@ -273,7 +273,7 @@ lmk_status lmk_sqlite_new_epoch(lmk_sqlite *sqlite, lmk_error *error)
 static void enter_wal_mode(struct call *call)
 {
     for (;;) {
-        lmki_call_script(call, "PRAGMA journal_mode = WAL");
+        lmki_sqlite_run_script(call, "PRAGMA journal_mode = WAL");
         if (call->status != LMK_BUSY ||
             !lmki_queue_wait(&call->connection->queue, call->connection->deadline))
             return;
@@ -284,20 +284,20 @@ static void enter_wal_mode(struct call *call)
 
 static bool lacks_tables(struct call *call)
 {
-    return lmki_call_number(call, COUNT_META_TABLES, NO_PARAMETERS, 1) == 0;
+    return lmki_sqlite_query_number(call, COUNT_META_TABLES, NO_PARAMETERS, 1) == 0;
 }
 
 static void create_tables(struct call *call)
 {
-    lmki_call_begin(call);
+    lmki_sqlite_begin(call);
     /* Another process may have created them while we waited for the lock. */
     if (lacks_tables(call)) {
-        lmki_call_script(call, SCHEMA);
+        lmki_sqlite_run_script(call, SCHEMA);
         sqlite3_reset(read_meta(call));
         start_epoch(&call->meta, clock_ns(CLOCK_REALTIME));
         write_meta(call);
     }
-    lmki_call_finish(call);
+    lmki_sqlite_finish(call);
 }
 
 static void find_tables(struct call *call, bool create)
@@ -310,7 +310,7 @@ static void find_tables(struct call *call, bool create)
         create_tables(call);
     }
     /* The format is read on its own first, since a newer one need not have the other columns. */
-    const int64_t format = lmki_call_number(call, READ_FORMAT, NO_PARAMETERS, 0);
+    const int64_t format = lmki_sqlite_query_number(call, READ_FORMAT, NO_PARAMETERS, 0);
     if (call->status == LMK_OK)
         call->status = check_format(format, call->error);
     sqlite3_reset(read_meta(call));

@@ -4,6 +4,7 @@
 
 #include <lowmark/memory.h>
 #include <lowmark/set.h>
+#include <pthread.h>
 #include <stdio.h>
 
 static int64_t read_clock(void *clock)
@@ -120,5 +121,35 @@ TEST(memory, a_sets_floor_prunes_the_log_up_to_its_slowest_reader)
     CHECK_POS(log_bounds(log).floor, slowest);
     CHECK_EQUAL(rows_in_log(log), 7);
     lmk_set_destroy(readers);
+    lmk_memory_close(memory);
+}
+
+static int64_t clock_that_is_a_cancellation_point(void *unused)
+{
+    (void)unused;
+    pthread_testcancel();
+    return 0;
+}
+
+static void *commit_while_cancelled(void *memory)
+{
+    pthread_cancel(pthread_self());
+    try_op(lmk_memory_store(memory), logged_put("key", LMK_ABSENT, ""), NULL);
+    pthread_testcancel();
+    return NULL;
+}
+
+TEST(memory, a_cancelled_thread_finishes_its_call_first)
+{
+    const lmk_memory_options options = {.size = sizeof options,
+                                        .now = clock_that_is_a_cancellation_point};
+    lmk_memory *memory;
+    pthread_t thread;
+    void *ending;
+    REQUIRE_OK(lmk_memory_open(&options, &memory));
+    REQUIRE(pthread_create(&thread, NULL, commit_while_cancelled, memory) == 0);
+    pthread_join(thread, &ending);
+    CHECK(ending == PTHREAD_CANCELED);
+    CHECK_EQUAL(version_of(lmk_memory_store(memory), "key"), 1);
     lmk_memory_close(memory);
 }

@@ -1,6 +1,6 @@
 /* The run_together of lmk_conformance_options. */
-#ifndef LOWMARK_TESTS_BACKEND_TOGETHER_H
-#define LOWMARK_TESTS_BACKEND_TOGETHER_H
+#ifndef LOWMARK_TESTS_STORE_TOGETHER_H
+#define LOWMARK_TESTS_STORE_TOGETHER_H
 
 #include "support/harness.h"
 

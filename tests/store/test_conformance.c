@@ -1,6 +1,6 @@
 /* Every back end passes the public conformance suite. */
 #include "backend/fixture.h"
-#include "backend/together.h"
+#include "store/together.h"
 
 #include <lowmark/conformance.h>
 

@@ -1,6 +1,6 @@
 /* The conformance suite, and the checks in front of a log, catch a back end that is wrong. */
 #include "backend/fixture.h"
-#include "backend/together.h"
+#include "store/together.h"
 
 #include <lowmark/conformance.h>
 
