@@ -1,31 +1,22 @@
-# The README's program, taken from the README itself.
-$(BUILD)/readme/first.c: README.md
-	@mkdir -p $(@D)
-	@sed -n '/^```c$$/,/^```$$/{/^```/!p;}' $< >$@
+# $(PAGES)/NAME is the program that the C blocks of NAME.md make up.
+PAGES := $(BUILD)/pages
+$(PAGES)/%: %.md $(CORE_STATIC)
+	@mkdir -p $(@D) && sed -n '/^```c$$/,/^```$$/{/^```/!p;}' $< >$@.c
+	$(call say,CC) $(COMPILE) -Werror $(LDFLAGS) $@.c $(PAGE_FLAGS) $(CORE_STATIC) $(CORE_LIBS) -o $@
 
-$(BUILD)/readme/first: $(BUILD)/readme/first.c $(CORE_STATIC)
-	$(call say,CC) $(COMPILE) -Werror $(LDFLAGS) $^ $(CORE_LIBS) -o $@
+$(PAGES)/docs/store: $(SQLITE_STATIC)
+$(PAGES)/docs/store: PAGE_FLAGS = -Wno-unused-parameter $(SQLITE_STATIC) $(SQLITE_LIBS)
 
-.PHONY: test-readme
-test-readme: $(BUILD)/readme/first ## Run the README's program, and check that it prints what the README says
+.PHONY: test-readme demo-store run-demo-store
+test-readme: $(PAGES)/README ## Run the README's program, and check that it prints what the README says
 	@said=$$($<) && echo "$$said" && grep -q -- "./a.out  *# $$said\$$" README.md
 
-# The program in docs/store.md.
-STORE_DEMO := $(BUILD)/docs/store
-
-$(STORE_DEMO)/demo: docs/store.md $(SQLITE_STATIC) $(CORE_STATIC)
-	@mkdir -p $(@D)
-	@sed -n '/^```c$$/,/^```$$/{/^```/!p;}' $< >$@.c
-	$(call say,CC) $(COMPILE) -Wno-unused-parameter $(LDFLAGS) $@.c $(filter %.a,$^) $(SQLITE_LIBS) \
-	    $(CORE_LIBS) -o $@
-
-.PHONY: demo-store run-demo-store
 demo-store: ## Run the transaction and the conditional delete in docs/store.md
 	@$(NEED) $(BUILD_PACKAGES) $(SQLITE_PACKAGES)
 	@+$(SUBMAKE) run-demo-store
 
-run-demo-store: $(STORE_DEMO)/demo
-	@cd $(STORE_DEMO) && rm -f catalog.db* && $(RUN_$(VARIANT)) ./demo
+run-demo-store: $(PAGES)/docs/store
+	@cd $(<D) && rm -f catalog.db* && $(RUN_$(VARIANT)) ./store
 
 # Doxygen warns of each public name that has no comment. LMK_TESTING is a switch of the build.
 MANUAL_PACKAGES = $(BUILD_PACKAGES) doxygen groff-base

@@ -1,4 +1,4 @@
-# Formatter and linter on all code; strict compilers and the static analyzer on the library.
+# The formatter and clang-tidy on all code, and strict compilers on the library.
 # Other files add to LINT_FLAGS and LINT_PACKAGES. FILES=... checks only those.
 LINT_PACKAGES += $(TEST_PACKAGES) clang clang-format clang-tidy g++
 FILES ?= $(shell find include lib tests bench fuzz docs -type f \
@@ -23,14 +23,14 @@ lint-files: lint-format $$(addprefix tidy/,$$(filter %.c %.cpp,$$(FILES))) \
 lint-format:
 	@clang-format --dry-run --Werror $(FILES)
 
+# clang-tidy includes the static analyzer. It sees the library as released, without the probes.
 tidy/%:
-	@out=$$(clang-tidy --quiet $* -- $(call language_of,$*) $(LINT_INCLUDES) -DLMK_TESTING \
-	    $(EXPECTED_ALLOCATOR) 2>&1) || { echo "$$out"; exit 1; }
+	@out=$$(clang-tidy --quiet $* -- $(call language_of,$*) $(LINT_INCLUDES) $(EXPECTED_ALLOCATOR) \
+	    $(if $(filter lib/%,$*),,-DLMK_TESTING) 2>&1) || { echo "$$out"; exit 1; }
 
 strict/%:
 	@gcc $(LINT_INCLUDES) $(STRICT_FLAGS) -x c -c $* -o /dev/null
 	@clang $(LINT_INCLUDES) $(STRICT_FLAGS) -x c -fsyntax-only $*
-	@clang $(LINT_INCLUDES) -std=c11 --analyze -Xclang -analyzer-werror -x c $* -o /dev/null
 
 # Nothing is inlined in this build, so gcc's call graph has every call. tsort fails on a circle.
 CC_calls := gcc
