@@ -70,23 +70,21 @@ static struct statement_name name_of(const struct link *link, enum statement whi
     return name;
 }
 
-static bool send_prepare(const struct link *link, enum statement which)
+static bool send_prepare(const struct link *link, enum statement which, const char *text)
 {
-    return PQsendPrepare(link->connection, name_of(link, which).text, STATEMENT_TEXT[which], 0,
-                         NULL);
+    return PQsendPrepare(link->connection, name_of(link, which).text, text, 0, NULL);
 }
 
-static bool send_statement(struct link *link, enum statement which, int count,
+static bool send_statement(struct link *link, enum statement which, const char *text, int count,
                            const char *const *values, const int *lengths)
 {
     static const int formats[PARAMETERS_MAX] = {BINARY, BINARY, BINARY, BINARY, BINARY, BINARY};
     if (link->naming == NAMING_NONE || (link->naming == NAMING_PREPARED && which >= PREPARED_COUNT))
-        return PQsendQueryParams(link->connection, STATEMENT_TEXT[which], count, NULL, values,
-                                 lengths, formats, BINARY);
+        return PQsendQueryParams(link->connection, text, count, NULL, values, lengths, formats,
+                                 BINARY);
     if (link->naming == NAMING_TEMPORARY && !(link->named >> which & 1)) {
         link->named |= UINT64_C(1) << which;
-        link->has_temporaries = true;
-        if (!send_prepare(link, which))
+        if (!send_prepare(link, which, text))
             return false;
     }
     return PQsendQueryPrepared(link->connection, name_of(link, which).text, count, values, lengths,
@@ -108,15 +106,37 @@ void lmki_link_queue(struct link *link, enum statement which, const struct param
             lengths[count] = (int)parameters[count].bytes.length;
         }
     }
-    link->refused = link->refused || !send_statement(link, which, count, values, lengths);
+    link->refused = link->refused ||
+                    !send_statement(link, which, STATEMENT_TEXT[which], count, values, lengths);
     link->queued++;
+}
+
+static void forget_names(struct link *link)
+{
+    link->name_serial++;
+    link->named = 0;
+}
+
+/* Listing the names is faster than DROP_TEMPORARY_STATEMENTS, which searches for them. */
+static bool send_drop_of_named(struct link *link)
+{
+    char text[STATEMENT_COUNT * (sizeof "DEALLOCATE ;" + sizeof(struct statement_name))];
+    char *end = stpcpy(text, "DO 'BEGIN ");
+    for (enum statement which = 0; which < STATEMENT_COUNT; which++)
+        if (link->named >> which & 1 || which == DROP_TEMPORARY_STATEMENTS)
+            end = stpcpy(stpcpy(stpcpy(end, "DEALLOCATE "), name_of(link, which).text), ";");
+    stpcpy(end, "END'");
+    return send_statement(link, DROP_TEMPORARY_STATEMENTS, text, 0, NULL, NULL);
 }
 
 void lmki_link_queue_cleanup(struct link *link)
 {
-    if (link->has_temporaries)
+    if (link->has_strays)
         lmki_link_queue(link, DROP_TEMPORARY_STATEMENTS, NO_PARAMETERS);
-    link->has_temporaries = false;
+    else if (link->named)
+        link->refused = link->refused || !send_drop_of_named(link);
+    link->has_strays = false;
+    forget_names(link);
 }
 
 /* ---- Exchanges ---- */
@@ -212,11 +232,11 @@ lmk_status lmki_link_exchange(struct link *link, lmk_error *error)
     link->finished = PQpipelineSync(link->connection) && collect_results(link);
     link->lost = link->lost || !link->finished;
     const lmk_status status = report_exchange(link, error);
-    /* After a failure, the server skipped any cleanup that was queued. */
-    if (status != LMK_OK && link->named)
-        link->has_temporaries = true;
-    link->name_serial++;
-    link->named = 0;
+    /* The server skips what follows a failure, so it is no longer known which names exist. */
+    if (status != LMK_OK && link->naming == NAMING_TEMPORARY) {
+        link->has_strays = true;
+        forget_names(link);
+    }
     link->queued = 0;
     link->refused = false;
     if (link->lost && !link->borrowed)
@@ -252,7 +272,7 @@ lmk_status lmki_link_adopt(struct link *link, PGconn *connection, lmk_error *err
 lmk_status lmki_link_prepare(struct link *link, lmk_error *error)
 {
     for (enum statement which = 0; which < PREPARED_COUNT && !link->refused; which++)
-        link->refused = !send_prepare(link, which);
+        link->refused = !send_prepare(link, which, STATEMENT_TEXT[which]);
     const lmk_status status = lmki_link_exchange(link, error);
     if (status == LMK_OK)
         link->naming = NAMING_PREPARED;
@@ -295,7 +315,7 @@ lmk_status lmki_link_acquire(struct link *link, lmk_error *error)
 void lmki_link_release(struct link *link)
 {
     /* In a transaction that has failed nothing can be dropped, so the next call does it. */
-    if (link->has_temporaries && link->finished &&
+    if ((link->named || link->has_strays) && link->finished &&
         PQtransactionStatus(link->connection) != PQTRANS_INERROR) {
         lmki_link_queue_cleanup(link);
         lmki_link_exchange(link, NULL);

@@ -45,12 +45,12 @@ static lmk_status choose_naming(struct call *call)
     link->naming = NAMING_TEMPORARY;
     lmki_call_queue_begin(call);
     status = query_number(call, DESCRIBE_SESSION, &process);
-    if (status == LMK_OK) {
-        const bool has_plpgsql = field_number(link->results[1], 0, SESSION_HAS_PLPGSQL, 0);
-        if (!has_plpgsql)
-            link->has_temporaries = false;
-        if (!has_plpgsql || process != PQbackendPID(link->connection))
-            link->naming = NAMING_NONE;
+    const bool has_plpgsql =
+        status == LMK_OK && field_number(link->results[1], 0, SESSION_HAS_PLPGSQL, 0);
+    if (status == LMK_OK && (!has_plpgsql || process != PQbackendPID(link->connection))) {
+        link->naming = NAMING_NONE;
+        link->named = 0;
+        link->has_strays = has_plpgsql;
     }
     return lmki_call_roll_back(call, status);
 }
