@@ -14,21 +14,23 @@ $(BUILD)/tests/backend/sqlite/%.o: LOCAL_FLAGS += $(SQLITE_CFLAGS)
 
 # Other files add to POSTGRES_TEST_SOURCES.
 POSTGRES_TEST_SOURCES += $(EVERY_BACKEND_TEST_SOURCES) $(wildcard tests/backend/postgres/*.c)
+POSTGRES_TEST_PACKAGES = $(TEST_PACKAGES) $(POSTGRES_PACKAGES) $(POSTGRES_SERVER_PACKAGES) \
+    libssl-dev pgbouncer
 POSTGRES_TEST_RUNNER := $(BUILD)/tests/run-postgres
 $(BUILD)/tests/backend/postgres/%.o: LOCAL_FLAGS += $(POSTGRES_CFLAGS)
 
 $(POSTGRES_TEST_RUNNER): $$(call objects_of,tests/support/harness.c $$(POSTGRES_TEST_SOURCES)) \
     $(POSTGRES_STATIC) $(CORE_STATIC)
 	$(call say,LD) $(LINK) $^ $(POSTGRES_LIBS) $(WRAP_ALLOCATION) $(CORE_LIBS) -lcunit \
-	    -Wl,--wrap=PQgetResult $(JEMALLOC) -o $@
+	    -lssl -lcrypto -Wl,--wrap=PQgetResult $(JEMALLOC) -o $@
 
 .PHONY: test-postgres sanitize-postgres run-postgres-tests
 test-postgres: ## Run the PostgreSQL tests on a private server; ONLY=prefix picks some
-	@$(NEED) $(TEST_PACKAGES) $(POSTGRES_PACKAGES) $(POSTGRES_SERVER_PACKAGES)
+	@$(NEED) $(POSTGRES_TEST_PACKAGES)
 	@+$(SUBMAKE) VARIANT=check run-postgres-tests
 
 sanitize-postgres: ## Run the PostgreSQL tests under ASan and UBSan; ONLY=prefix picks some
-	@$(NEED) $(TEST_PACKAGES) $(POSTGRES_PACKAGES) $(POSTGRES_SERVER_PACKAGES)
+	@$(NEED) $(POSTGRES_TEST_PACKAGES)
 	@+$(SUBMAKE) VARIANT=asan run-postgres-tests
 
 run-postgres-tests: $(POSTGRES_TEST_RUNNER)

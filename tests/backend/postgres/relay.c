@@ -1,12 +1,9 @@
 #include "backend/postgres/relay.h"
 
-#include <libpq-fe.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -90,34 +87,13 @@ static void *run_relay(void *argument)
     return NULL;
 }
 
-static struct sockaddr_un socket_in(const char *folder)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/.s.PGSQL.5432", folder);
-    return address;
-}
-
-static struct sockaddr_un socket_of_server(const struct fixture *fixture)
-{
-    struct sockaddr_un address = {0};
-    PQconninfoOption *options = PQconninfoParse(fixture->place, NULL);
-    for (const PQconninfoOption *option = options; option && option->keyword; option++)
-        if (strcmp(option->keyword, "host") == 0 && option->val)
-            address = socket_in(option->val);
-    PQconninfoFree(options);
-    REQUIRE(address.sun_path[0] == '/');
-    return address;
-}
-
 void relay_start(struct relay *relay, const struct fixture *fixture)
 {
     snprintf(relay->folder, sizeof relay->folder, "/tmp/lowmark-relay.XXXXXX");
     REQUIRE(mkdtemp(relay->folder));
-    relay->server_address = socket_of_server(fixture);
+    relay->server_address = socket_in(server_folder().text);
     relay->address = socket_in(relay->folder);
-    relay->through = (struct fixture){.backend = fixture->backend};
-    REQUIRE(snprintf(relay->through.place, sizeof relay->through.place, "%s host=%s",
-                     fixture->place, relay->folder) < (int)sizeof relay->through.place);
+    relay->through = with_settings(fixture, "host=%s", relay->folder);
     relay->held_server = -1;
     relay->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     REQUIRE(bind(relay->listener, (const struct sockaddr *)&relay->address,
@@ -134,14 +110,4 @@ void relay_stop(struct relay *relay)
     unlink(relay->address.sun_path);
     CHECK(rmdir(relay->folder) == 0);
     CHECK(relay->request_length > 0);
-}
-
-bool control_server(const char *action)
-{
-    char *program = getenv("LOWMARK_POSTGRES_CTL");
-    char *const arguments[] = {program, (char *)action, NULL};
-    pid_t child;
-    int status;
-    return program && posix_spawn(&child, program, NULL, NULL, arguments, environ) == 0 &&
-           waitpid(child, &status, 0) == child && status == 0;
 }

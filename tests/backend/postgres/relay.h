@@ -2,7 +2,7 @@
 #ifndef LOWMARK_TESTS_BACKEND_POSTGRES_RELAY_H
 #define LOWMARK_TESTS_BACKEND_POSTGRES_RELAY_H
 
-#include "backend/fixture.h"
+#include "backend/postgres/server.h"
 
 #include <pthread.h>
 #include <sys/un.h>
@@ -38,8 +38,5 @@ void relay_start(struct relay *relay, const struct fixture *fixture);
 
 /* Close the client first. */
 void relay_stop(struct relay *relay);
-
-/* Runs the control program of with-postgres. It makes no checks. */
-bool control_server(const char *action);
 
 #endif

@@ -7,25 +7,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static lmk_status try_open(lmk_postgres_options options, lmk_error *error)
-{
-    lmk_postgres *postgres = NULL;
-    options.size = sizeof options;
-    const lmk_status status = lmk_postgres_open(&options, &postgres, error);
-    CHECK_EQUAL(postgres != NULL, status == LMK_OK);
-    lmk_postgres_close(postgres);
-    return status;
-}
-
-/* The same store, with more in its connection string. */
-static struct fixture with_settings(const struct fixture *fixture, const char *settings)
-{
-    struct fixture changed = {.backend = fixture->backend};
-    REQUIRE(snprintf(changed.place, sizeof changed.place, "%s %s", fixture->place, settings) <
-            (int)sizeof changed.place);
-    return changed;
-}
-
 BACKEND_TEST(postgres, bad_options_are_refused)
 {
     PGconn *connection = postgres_backend.connect(fixture);
@@ -61,6 +42,17 @@ BACKEND_TEST(postgres, commits_are_synchronous_whatever_the_default)
     postgres_backend.close(&handle);
 }
 
+BACKEND_TEST(postgres, commits_stay_synchronous_after_a_reload_and_keep_a_stronger_setting)
+{
+    fixture_execute(fixture, "ALTER TABLE lowmark_log ADD CHECK"
+                             " (textsend(current_setting('synchronous_commit')) = key)");
+    set_server_setting(fixture, "synchronous_commit", "off");
+    put_record(fixture->store, "on", "");
+    set_server_setting(fixture, "synchronous_commit", "remote_apply");
+    put_record(fixture->store, "remote_apply", "");
+    set_server_setting(fixture, "synchronous_commit", "on");
+}
+
 BACKEND_TEST(postgres, a_borrowed_connection_goes_back_as_it_came)
 {
     PGconn *connection = postgres_backend.connect(fixture);
@@ -76,6 +68,63 @@ BACKEND_TEST(postgres, a_borrowed_connection_goes_back_as_it_came)
     postgres_backend.close(&borrowed);
     CHECK_EQUAL(postgres_backend.count_rows(connection, "SELECT * FROM pg_prepared_statements"), 0);
     PQfinish(connection);
+}
+
+static bool unnamed_statement_works(PGconn *connection)
+{
+    PGresult *result = PQexecPrepared(connection, "", 0, NULL, NULL, NULL, 0);
+    const bool works = PQntuples(result) == 1 && strcmp(PQgetvalue(result, 0, 0), "theirs") == 0;
+    PQclear(result);
+    return works;
+}
+
+BACKEND_TEST(postgres, a_borrowed_connection_keeps_its_prepared_statements_and_gains_none)
+{
+    PGconn *connection = postgres_backend.connect(fixture);
+    CHECK(postgres_backend.execute(connection, "PREPARE lowmark_a AS SELECT 1"));
+    fixture_execute(fixture, "ALTER TABLE lowmark_log ADD CHECK (key <> 'refused')");
+    for (int joined = 0; joined < 2; joined++) {
+        if (joined)
+            CHECK(postgres_backend.execute(connection, "BEGIN"));
+        PQclear(PQprepare(connection, "", "SELECT 'theirs'", 0, NULL));
+        struct handle borrowed = fixture_open(fixture, (struct opening){.connection = connection});
+        put_record(borrowed.store, "key", "value");
+        CHECK(has_value(borrowed.store, "key", "value"));
+        if (!joined)
+            CHECK_EQUAL(rows_in_log(borrowed.log), 1);
+        CHECK_STATUS(lmk_log_prune(borrowed.log, ANY_POSITION, 0, 9, NULL, NULL), LMK_OK);
+        CHECK_STATUS(try_op(borrowed.store, logged_put("key", LMK_ABSENT, ""), NULL), LMK_CHANGED);
+        CHECK_STATUS(try_op(borrowed.store, logged_put("refused", LMK_ABSENT, ""), NULL),
+                     LMK_UNAVAILABLE);
+        postgres_backend.close(&borrowed);
+        CHECK(unnamed_statement_works(connection));
+        CHECK_EQUAL(postgres_backend.count_rows(connection, "TABLE pg_prepared_statements"), 1);
+    }
+    PQfinish(connection);
+}
+
+BACKEND_TEST(postgres, a_borrowed_connection_works_without_plpgsql)
+{
+    PGconn *connection = postgres_backend.connect(fixture);
+    CHECK(postgres_backend.execute(connection, "BEGIN; DROP EXTENSION plpgsql"));
+    struct handle borrowed = fixture_open(fixture, (struct opening){.connection = connection});
+    put_record(borrowed.store, "key", "value");
+    CHECK(has_value(borrowed.store, "key", "value"));
+    postgres_backend.close(&borrowed);
+    PQfinish(connection);
+}
+
+BACKEND_TEST(postgres, a_role_needs_only_the_rights_to_read_and_write_the_tables)
+{
+    fixture_execute(fixture, "CREATE ROLE plain LOGIN; GRANT USAGE ON SCHEMA fixture TO plain;"
+                             "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA fixture"
+                             " TO plain");
+    const struct fixture plain = with_settings(fixture, "user=plain");
+    struct handle handle = fixture_open(&plain, (struct opening){0});
+    put_record(handle.store, "key", "value");
+    CHECK(has_value(handle.store, "key", "value"));
+    postgres_backend.close(&handle);
+    fixture_execute(fixture, "DROP OWNED BY plain; DROP ROLE plain");
 }
 
 BACKEND_TEST(postgres, a_borrowed_connection_that_is_not_free_is_left_alone)
