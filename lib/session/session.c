@@ -57,7 +57,6 @@ static int64_t serve_leases(lmk_session *session, bool recheck, bool changed)
 static int64_t announce(lmk_session *session, lmk_session_event event, enum phase phase)
 {
     session->phase = phase;
-    session->pass.failures_in_a_row = 0; /* those are older than this event */
     session->expires_at =
         phase == PHASE_DISCONNECTED ? time_after(session->now, session->grace) : LMK_NEVER;
     if (session->on_event)

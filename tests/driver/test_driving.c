@@ -194,6 +194,28 @@ TEST(session, a_step_on_a_slow_store_returns_after_a_period_and_the_next_goes_on
     live_close(&live);
 }
 
+static void take_a_moment(void *context, enum call call)
+{
+    (void)call;
+    trace_add(&((struct node *)context)->trace, "call");
+    nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
+}
+
+TEST(session, a_step_returns_at_a_deadline_and_the_next_event_waits_for_the_other_leases)
+{
+    rig_open();
+    node_hold(&alice, "a", false);
+    node_hold(&alice, "b", false);
+    world.now += GRACE - 1;
+    alice.link.before = take_a_moment;
+    node_step(&alice);
+    CHECK_TRACE(&alice, "call");
+    lmk_session_notify(alice.session, LMK_SESSION_CONNECTION_LOST);
+    node_settle(&alice);
+    CHECK_TRACE(&alice, "suspect suspect call held DISCONNECTED");
+    rig_close();
+}
+
 static void take_a_third_of_the_timeout(void *context, enum call call)
 {
     (void)call;

@@ -105,6 +105,19 @@ TEST(lease, a_late_step_after_a_failure_is_not_taken_for_a_hang)
     rig_close();
 }
 
+TEST(lease, once_the_store_answers_again_it_is_renewed_right_up_to_its_deadline)
+{
+    hold_leases_then_hang(1, 0);
+    pass_time(&alice, NULL, PERIOD);
+    alice.link.down = false;
+    pass_time(&alice, NULL, alice.next - world.now);
+    world.now += GRACE - 1;
+    node_settle(&alice);
+    world.now += 1;
+    CHECK_STATE(outage.leases[0], LMK_LEASE_HELD);
+    rig_close();
+}
+
 TEST(lease, it_outlasts_a_store_that_hangs_for_half_the_timeout)
 {
     hold_leases_then_hang(MANY_LEASES, 5 * SECOND);
@@ -170,7 +183,8 @@ TEST(lease, one_resigned_after_an_interrupted_pass_went_by_is_released_at_once)
     lmk_lease_resign(outage.leases[2]);
     node_step(&alice);
     CHECK_EQUAL(outage.losses, 1);
-    node_settle(&alice);
+    CHECK_EQUAL(alice.next, world.now);
+    node_step(&alice);
     CHECK_STATE(outage.leases[2], LMK_LEASE_ENDED);
     rig_close();
 }
