@@ -87,7 +87,8 @@ LMK_API lmk_status lmk_shm_seek(lmk_shm_reader *reader, lmk_pos to);
 
 /*
  * Keeps the reader's place but stops it holding data back, with no lock and no system call. LMK_OK
- * if untracked already. An evicted reader stays evicted, and gives LMK_EVICTED.
+ * if untracked already. An evicted reader stays evicted, and gives LMK_EVICTED; an eviction that
+ * overlaps this call may be reported only by the next.
  */
 LMK_API lmk_status lmk_shm_untrack(lmk_shm_reader *reader);
 

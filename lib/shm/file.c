@@ -105,7 +105,7 @@ static lmk_status shm_attach(shm_file *file, const char *path, lmk_error *error)
         return status;
     struct flock lock = shm_lock_of(file->id, F_WRLCK);
     if (fcntl(file->descriptor, F_OFD_SETLK, &lock) != 0 ||
-        fcntl(file->descriptor, F_SETOWN, (pid_t)file->process) != 0)
+        fcntl(file->descriptor, F_SETOWN, file->process) != 0)
         return shm_refused(error, "lock", path);
     file->header = mmap(NULL, shm_file_size(file->capacity), PROT_READ | PROT_WRITE, MAP_SHARED,
                         file->descriptor, 0);

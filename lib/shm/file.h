@@ -4,13 +4,15 @@
 
 #include "shm/layout.h"
 
+#include <sys/types.h>
+
 typedef struct shm_file {
     shm_header *header;
     shm_slot *slots;
     shm_name *names;
     size_t capacity; /* Checked once and kept here, so that garbage in the file cannot change it. */
     uint64_t id;     /* This handle's: random, and never 0. */
-    int64_t process;
+    pid_t process;
     int descriptor;
 } shm_file;
 

@@ -21,7 +21,7 @@
  * R3 and S3 swap the same word, and only one of them succeeds. If R3 does, the seek goes back to S2
  * and sees the new floor. An advance needs no such check, because a scan that misses it sees a
  * lower position. An eviction swaps the slot's word, so it and a move cannot both start from one
- * word.
+ * word. An untrack only copies the word into `released`: a scan that misses that keeps more data.
  *
  * A raise that has been vetoed tries again, and proposes no more than it has seen, the vetoer
  * included. So only a seek to a still lower position can veto it again.

@@ -7,10 +7,16 @@
 static bool shm_try_evict(shm_census *census, shm_slot *slot, lmk_pos floor, lmk_pos pos)
 {
     shm_view view;
-    while (shm_slot_is_before(slot, floor, pos, &view) &&
-           !lmki_shm_clear_if_dead(census, slot, view.owner))
-        if (shm_try_swap(&slot->word, view.word, shm_word_with(view.word, SHM_EVICTED)))
+    while (shm_slot_is_before(slot, floor, pos, &view)) {
+        /* The reader has probably moved during a system call, so the slot is read again after one.
+         */
+        if (view.owner != census->living) {
+            if (lmki_shm_clear_if_dead(census, slot, view.owner))
+                return false;
+        } else if (shm_try_swap(&slot->word, view.word, shm_word_with(view.word, SHM_EVICTED))) {
             return true;
+        }
+    }
     return false;
 }
 
@@ -31,20 +37,20 @@ static bool shm_describe(const shm_file *file, size_t index, lmk_pos floor, lmk_
                          uint64_t *owner)
 {
     shm_slot *slot = &file->slots[index];
-    const uint64_t joins = shm_load(&slot->joins);
+    const uint64_t identity = shm_load(&slot->identity);
     shm_view view;
     shm_slot_is_before(slot, floor, POS_MAX, &view);
-    if (!(view.word & SHM_TRACKED))
+    if (!view.tracked)
         return false;
     uint64_t name[SHM_NAME_WORDS];
     for (size_t i = 0; i < SHM_NAME_WORDS; i++)
         name[i] = shm_load(&file->names[index].words[i]);
     memcpy(info->name, name, LMK_SHM_NAME_MAX);
     info->name[LMK_SHM_NAME_MAX] = '\0';
-    info->process = (int64_t)shm_load(&slot->process);
+    info->process = (uint32_t)identity;
     info->pos = view.pos;
     *owner = view.owner;
-    return shm_load(&slot->joins) == joins;
+    return shm_load(&slot->identity) == identity;
 }
 
 /* Adds info at the end of a heap of that size, whose first entry is the fastest. */

@@ -47,17 +47,19 @@ typedef struct shm_slot {
     shm_word word;
     shm_word owner; /* The id of the handle that the reader joined through, or 0 if free. */
     shm_pos positions[2];
-    shm_word joins; /* Counts the slot's readers, and so guards `process` and the name. */
-    shm_word process;
+    shm_word released; /* While this equals `word`, the reader is untracked whatever its flags. */
+    /* The process id, and in the upper half a count of the slot's readers, which guards the name.
+     */
+    shm_word identity;
 } shm_slot;
 
-/* The bits of shm_slot.word. With none of the first three set, the reader is untracked. */
+/* The bits of shm_slot.word. With no flag set, the reader is untracked. */
 enum {
     SHM_TRACKED = 1,
     SHM_REWOUND = 2, /* Tracked, and the last move was a seek back from the other position. */
     SHM_EVICTED = 4,
-    SHM_FLAGS = 7,
-    SHM_ONE_MOVE = 8 /* The remaining bits count moves. The count's parity selects the position. */
+    SHM_FLAGS = 15,
+    SHM_ONE_MOVE = 16 /* The remaining bits count moves. The count's parity selects the position. */
 };
 
 typedef struct shm_name {

@@ -56,8 +56,9 @@ static void shm_enroll(lmk_shm_reader *reader, const uint64_t name[SHM_NAME_WORD
     /* The count of moves goes on from the last reader's, so that no tracked word ever recurs. */
     reader->word = shm_word_with(shm_load(&slot->word), 0);
     shm_store(&slot->word, reader->word);
-    shm_store(&slot->joins, shm_load(&slot->joins) + 1);
-    shm_store(&slot->process, (uint64_t)file->process);
+    shm_store(&slot->released, 0);
+    const uint64_t joins = (shm_load(&slot->identity) >> 32) + 1;
+    shm_store(&slot->identity, joins << 32 | (uint32_t)file->process);
     for (size_t i = 0; i < SHM_NAME_WORDS; i++)
         shm_store(&file->names[reader->index].words[i], name[i]);
     shm_extend_used(file->header, reader->index);

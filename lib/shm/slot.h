@@ -15,7 +15,7 @@ static inline uint64_t shm_word_with(uint64_t word, uint64_t flags)
 /* The word that selects the other position. */
 static inline uint64_t shm_word_moved(uint64_t word, uint64_t flags)
 {
-    return shm_word_with(word, flags) + SHM_ONE_MOVE;
+    return (word | SHM_FLAGS) + 1 + flags;
 }
 
 /* The word that takes back a refused seek. */
@@ -26,7 +26,13 @@ static inline uint64_t shm_word_undone(uint64_t word)
 
 static inline shm_pos *shm_slot_pos(shm_slot *slot, uint64_t word)
 {
-    return &slot->positions[word / SHM_ONE_MOVE % 2];
+    _Static_assert(SHM_ONE_MOVE == sizeof(shm_pos), "the count's lowest bit is an offset");
+    return (shm_pos *)((char *)slot->positions + (word & SHM_ONE_MOVE));
+}
+
+static inline bool shm_slot_is_tracked(const shm_slot *slot, uint64_t word)
+{
+    return (word & SHM_TRACKED) && shm_load(&slot->released) != word;
 }
 
 /* How many slots a scan must visit. */
@@ -40,6 +46,7 @@ static inline size_t shm_slots_used(const shm_file *file)
 typedef struct shm_view {
     uint64_t word, owner;
     lmk_pos pos;
+    bool tracked;
 } shm_view;
 
 static ALWAYS_INLINE shm_view shm_slot_read(shm_slot *slot)
@@ -49,6 +56,7 @@ static ALWAYS_INLINE shm_view shm_slot_read(shm_slot *slot)
         view.word = shm_load(&slot->word);
         view.owner = shm_load(&slot->owner);
         view.pos = shm_load_pos(shm_slot_pos(slot, view.word));
+        view.tracked = shm_slot_is_tracked(slot, view.word);
     } while (UNLIKELY(shm_load(&slot->word) != view.word));
     return view;
 }
@@ -62,7 +70,7 @@ static ALWAYS_INLINE bool shm_slot_is_before(shm_slot *slot, lmk_pos floor, lmk_
 {
     for (;;) {
         *view = shm_slot_read(slot);
-        if (!(view->word & SHM_TRACKED) || LIKELY(!pos_before(view->pos, bound)))
+        if (!view->tracked || LIKELY(!pos_before(view->pos, bound)))
             return false;
         if (LIKELY(!pos_before(view->pos, floor)))
             return true;

@@ -14,11 +14,12 @@ struct lmk_shm {
     lmk_shm_reader *_Atomic readers[];
 };
 
-/* Only its own thread moves a reader, so it keeps copies and never reads its position back. */
 struct lmk_shm_reader {
     alignas(CACHE_LINE) shm_slot *slot;
     uint64_t word; /* The slot's word differs from this only if the reader has been evicted. */
-    lmk_pos pos;
+    /* The floor as last read, and the header's state then. Zeros are right for a new table. */
+    lmk_pos floor;
+    uint64_t state;
     shm_header *header;
     lmk_shm *table;
     size_t index;

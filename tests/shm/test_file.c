@@ -237,7 +237,7 @@ TEST(shm, the_sample_of_format_1_opens_whole)
     REQUIRE(lmk_shm_list(table, found, 4) == 2);
     CHECK_TEXT(found[0].name, "slow");
     CHECK_POS(found[0].pos, ((lmk_pos){2, 40}));
-    CHECK_EQUAL(found[0].process, word_at(&sample, 128 + 56));
+    CHECK_EQUAL(found[0].process, (uint32_t)word_at(&sample, 128 + 56));
     CHECK_TEXT(found[1].name, "fast");
     CHECK_POS(found[1].pos, ((lmk_pos){3, 7}));
     CHECK_STATUS(lmk_shm_join(table, NULL, NULL, &reader), LMK_LIMIT);

@@ -41,7 +41,7 @@ TEST(shm, a_process_id_keeps_no_reader_alive)
     siginfo_t ended;
     REQUIRE(kill(child, SIGKILL) == 0 &&
             waitid(P_PID, (id_t)child, &ended, WEXITED | WNOWAIT) == 0);
-    table->file.slots[0].process = (uint64_t)getpid();
+    table->file.slots[0].identity = (uint64_t)getpid();
     CHECK_POS(lmk_shm_raise_floor(table, lsn(100)), lsn(100));
     child_kill(child);
     lmk_shm_close(table);

@@ -24,9 +24,10 @@ typedef struct actor {
     fiber *fiber;
     lmk_shm *table;
     lmk_shm_reader *reader;
-    uint64_t at;     /* Where its reader is, or NOWHERE. */
-    uint64_t going;  /* Where the call in progress is taking it. */
-    uint64_t lowest; /* The lowest that any reader has been during this actor's raise. */
+    uint64_t at;      /* Where its reader is, or NOWHERE. */
+    uint64_t going;   /* Where the call in progress is taking it. */
+    uint64_t lowest;  /* The lowest that any reader has been during this actor's raise. */
+    uint64_t last_at; /* Where it was last tracked. */
     bool raising, shared_its_raise, evicted, finished, dead;
 } actor;
 
@@ -62,12 +63,13 @@ static void note_status(actor *self, lmk_status status)
 {
     insist(!self->evicted || status == LMK_EVICTED, "an evicted reader stays evicted");
     if (status == LMK_EVICTED && !self->evicted) {
-        insist(self->at < stage.highest_eviction, "only a reader that is behind is evicted");
+        insist(self->last_at < stage.highest_eviction, "only a reader that is behind is evicted");
         stage.evictions_felt++;
         self->evicted = true;
     }
     self->at = status == LMK_OK ? self->going : self->at;
     self->going = self->at;
+    self->last_at = self->at == NOWHERE ? self->last_at : self->at;
 }
 
 static void join_or_seek(actor *self, uint64_t to)
@@ -94,7 +96,9 @@ static void untrack(actor *self)
 
 static void leave(actor *self)
 {
-    untrack(self);
+    /* No eviction reaches that far, so the reader learns here of any that has hit it. */
+    self->going = SPAN;
+    note_status(self, lmk_shm_seek(self->reader, checked(SPAN)));
     lmk_shm_reader *reader = self->reader;
     self->reader = NULL;
     self->at = self->going = NOWHERE;

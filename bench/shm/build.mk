@@ -1,0 +1,3 @@
+BENCH_PROGRAMS += shm
+BENCH_PACKAGES += liblmdb-dev
+BENCH_LIBS_shm := -llmdb

@@ -1,0 +1,35 @@
+/* The table that processes share, beside LMDB's reader table, a cursor and a bare scan. */
+#include "shm/trials.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static double file_bytes(const char *path, size_t readers)
+{
+    struct stat about;
+    lmk_shm_close(open_table(path, readers));
+    if (stat(path, &about) != 0 || unlink(path) != 0)
+        bench_fail("cannot measure %s", path);
+    return (double)about.st_size;
+}
+
+int main(int argc, char **argv)
+{
+    bench_start(argc, argv);
+    char folder[] = "/tmp/lowmark-bench-XXXXXX";
+    if (!mkdtemp(folder))
+        bench_fail("cannot create a folder in /tmp");
+    const char *path = bench_text("%s/table", folder);
+    bench_table(SHM_TABLE, "Readers in other processes");
+    add_move_trials(path);
+    add_raise_trials(path);
+    bench_run();
+    report_move_bars();
+    report_raise_bars();
+    bench_bar("Shared table: size of the file for each reader",
+              (file_bytes(path, 2000) - file_bytes(path, 1000)) / 1000, BENCH_AT_MOST, 128,
+              "bytes");
+    rmdir(folder);
+    return bench_finish();
+}

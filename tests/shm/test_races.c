@@ -1,0 +1,112 @@
+/* Races that random schedules seldom find, each tried at every step. */
+#include "base/position.h"
+#include "shm/access.h"
+#include "shm/fixture.h"
+#include "trust/fiber.h"
+
+#include <unistd.h>
+
+static struct race {
+    lmk_shm *table;
+    lmk_shm_reader *reader;
+    fiber *raiser;
+    size_t steps_left;
+    bool raised, interrupted;
+} race;
+
+static void pause_raiser(void)
+{
+    if (race.steps_left-- == 0)
+        fiber_yield(race.raiser);
+}
+
+/* The segment of the first limit with the offset of the second is {1, 0}, which is below both. */
+static void raise_twice(void *unused)
+{
+    (void)unused;
+    for (;; fiber_yield(race.raiser)) {
+        lmk_shm_raise_floor(race.table, (lmk_pos){1, 9});
+        lmk_shm_raise_floor(race.table, (lmk_pos){2, 0});
+        race.raised = true;
+    }
+}
+
+static void finish_raises(void)
+{
+    lmki_shm_step_hook = NULL;
+    if (!race.raised)
+        fiber_resume(race.raiser);
+}
+
+static void interrupt_seek(void)
+{
+    if (race.steps_left-- == 0) {
+        race.interrupted = true;
+        finish_raises();
+    }
+}
+
+/* Two raises run for some steps, the seek for some, then the raises end, and then the seek. */
+static void seek_between_raises(const shm_site *site, const lmk_pos *from, size_t raise_steps,
+                                size_t seek_steps, bool *raises_were_cut)
+{
+    const lmk_pos to = {1, 5};
+    race = (struct race){
+        .table = shm_site_open(site, 1), .raiser = race.raiser, .steps_left = raise_steps};
+    REQUIRE_OK(lmk_shm_join(race.table, NULL, from, &race.reader));
+    lmki_shm_step_hook = pause_raiser;
+    fiber_resume(race.raiser);
+    *raises_were_cut = !race.raised;
+    race.steps_left = seek_steps;
+    lmki_shm_step_hook = interrupt_seek;
+    const lmk_status status = lmk_shm_seek(race.reader, to);
+    finish_raises();
+
+    CHECK_STATUS(status, pos_before(to, lmk_shm_floor(race.table)) ? LMK_BELOW_FLOOR : LMK_OK);
+    const lmk_pos held = status == LMK_OK ? to : from ? *from : POS_MAX;
+    CHECK_POS(lmk_shm_raise_floor(race.table, POS_MAX), held);
+    CHECK_STATUS(lmk_shm_advance(race.reader, held),
+                 status == LMK_OK || from ? LMK_OK : LMK_UNTRACKED);
+    lmk_shm_close(race.table);
+    unlink(site->path);
+}
+
+TEST(shm, a_seek_succeeds_exactly_if_the_raises_stay_behind_it)
+{
+    const shm_site site = shm_site_create();
+    race.raiser = fiber_create(raise_twice, NULL);
+    const lmk_pos *const starts[] = {NULL, &(lmk_pos){3, 0}};
+    for (size_t i = 0; i < 2; i++) {
+        bool raises_were_cut = true;
+        for (size_t raise_steps = 0; raises_were_cut; raise_steps++) {
+            size_t seek_steps = 0;
+            do
+                seek_between_raises(&site, starts[i], raise_steps, seek_steps++, &raises_were_cut);
+            while (race.interrupted);
+        }
+    }
+    fiber_destroy(race.raiser);
+    shm_site_remove(&site);
+}
+
+static void take_a_snapshot(void)
+{
+    lmki_shm_step_hook = NULL;
+    if (lmk_shm_seek(race.reader, lsn(5)) == LMK_OK && lmk_shm_untrack(race.reader) == LMK_OK &&
+        --race.steps_left > 0)
+        lmki_shm_step_hook = take_a_snapshot;
+}
+
+/* No scan ever sees this reader tracked, yet it vetoes every proposal above its position. */
+TEST(shm, a_stream_of_short_snapshots_does_not_starve_a_raise)
+{
+    const shm_site site = shm_site_create();
+    race = (struct race){.table = shm_site_open(&site, 1), .steps_left = 1000};
+    REQUIRE_OK(lmk_shm_join(race.table, NULL, NULL, &race.reader));
+    lmki_shm_step_hook = take_a_snapshot;
+    CHECK_POS(lmk_shm_raise_floor(race.table, lsn(100)), lsn(5));
+    lmki_shm_step_hook = NULL;
+    CHECK(race.steps_left > 900);
+    lmk_shm_close(race.table);
+    shm_site_remove(&site);
+}
