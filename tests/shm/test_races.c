@@ -89,11 +89,14 @@ TEST(shm, a_seek_succeeds_exactly_if_the_raises_stay_behind_it)
     shm_site_remove(&site);
 }
 
+/* Before every eighth step, which leaves a scan just enough time to read the slot. */
 static void take_a_snapshot(void)
 {
+    if (--race.steps_left % 8 != 0)
+        return;
     lmki_shm_step_hook = NULL;
     if (lmk_shm_seek(race.reader, lsn(5)) == LMK_OK && lmk_shm_untrack(race.reader) == LMK_OK &&
-        --race.steps_left > 0)
+        race.steps_left > 0)
         lmki_shm_step_hook = take_a_snapshot;
 }
 
