@@ -1,3 +1,4 @@
+/* Runs a call's statements, and begins and ends its transaction. */
 #include "backend/sqlite/call.h"
 
 /* ---- Statements ---- */
@@ -29,23 +30,28 @@ bool lmki_sqlite_next_row(struct call *call, sqlite3_stmt *statement)
     return false;
 }
 
+static int prepare(struct connection *connection, enum statement which)
+{
+    if (connection->prepared[which])
+        return SQLITE_OK;
+    return sqlite3_prepare_v3(connection->db, STATEMENT_TEXT[which], -1, SQLITE_PREPARE_PERSISTENT,
+                              &connection->prepared[which], NULL);
+}
+
 sqlite3_stmt *lmki_sqlite_query(struct call *call, enum statement which,
                                 const struct parameter *parameters)
 {
     if (call->status != LMK_OK)
         return NULL;
-    sqlite3_stmt **statement = &call->connection->prepared[which];
-    int code = SQLITE_OK;
-    if (!*statement)
-        code = sqlite3_prepare_v3(call->connection->db, STATEMENT_TEXT[which], -1,
-                                  SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    int code = prepare(call->connection, which);
+    sqlite3_stmt *statement = call->connection->prepared[which];
     for (int i = 0; code == SQLITE_OK && parameters[i].type != PARAMETER_END; i++)
-        code = bind_parameter(*statement, i + 1, &parameters[i]);
+        code = bind_parameter(statement, i + 1, &parameters[i]);
     if (code != SQLITE_OK) {
         lmki_sqlite_fail(call, code);
         return NULL;
     }
-    return lmki_sqlite_next_row(call, *statement) ? *statement : NULL;
+    return lmki_sqlite_next_row(call, statement) ? statement : NULL;
 }
 
 /* Even a write returns a row if a borrowed connection has PRAGMA count_changes on. */
@@ -93,6 +99,10 @@ static void begin_own_transaction(struct call *call)
                             "finish or reset it first");
         return;
     }
+    /* Later there may be no memory to prepare it, and the write lock would stay held. */
+    const int code = prepare(connection, ROLLBACK);
+    if (code != SQLITE_OK)
+        lmki_sqlite_fail(call, code);
     lmki_queue_join(&connection->queue, connection->deadline);
     lmki_sqlite_execute(call, BEGIN, NO_PARAMETERS);
     /* A progress handler can make a statement fail after it has taken effect. */

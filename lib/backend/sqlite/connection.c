@@ -8,9 +8,13 @@
  *   with the old index.
  *
  * The registry lists the process's connections, so that these can be found. An inherited one is
- * closed when its file is next needed, and not during the fork, whose child may only want to exec.
+ * closed during the fork, since a daemon may go on to close and reuse all its descriptors. But if
+ * the parent has threads, one may hold a mutex of SQLite's, and closing could hang a child that
+ * only wants to exec. Then the connection is closed when its file is next needed.
  */
 #include "backend/sqlite/connection.h"
+
+#include <sys/single_threaded.h>
 
 /*
  * The mutex guards the list, the db of each inherited connection, and every change to a listed
@@ -64,7 +68,7 @@ lmk_status lmki_connection_failure(sqlite3 *db, int code, lmk_error *error)
 static lmk_status refuse_moved(lmk_error *error)
 {
     return FAIL(error, LMK_UNAVAILABLE,
-                "the database file was moved or deleted, or replaced; open the store again");
+                "the database file was moved or deleted, or replaced, after it was opened");
 }
 
 static lmk_status refuse_lost_wal(lmk_error *error)
@@ -85,25 +89,6 @@ static lmk_status refuse_fork(const struct connection *inherited, lmk_error *err
 
 /* ---- Forks ---- */
 
-static void mark_inherited(void)
-{
-    struct connection *each;
-    LIST_FOREACH(each, &registry, link)
-    {
-        each->forked_in_call = gate_was_in_use(&each->gate);
-        /* A borrowed connection with a rollback journal holds no locks between calls. */
-        each->inherited |= !each->borrowed || each->files.sqlites_wal;
-        /* Our copies of these descriptors would keep the parent's locks alive after its death. */
-        lmki_files_close_descriptors(&each->files);
-    }
-    unlock_registry();
-}
-
-__attribute__((constructor)) static void watch_for_forks(void)
-{
-    pthread_atfork(lock_registry, unlock_registry, mark_inherited);
-}
-
 /* Unless keep_wal is set, the last connection to close checkpoints the log and deletes it. */
 static void disconnect(struct connection *connection, bool keep_wal)
 {
@@ -116,6 +101,35 @@ static void disconnect(struct connection *connection, bool keep_wal)
         sqlite3_close(connection->db);
     }
     connection->db = NULL;
+}
+
+static bool parent_was_single_threaded;
+
+static void prepare_for_fork(void)
+{
+    lock_registry();
+    parent_was_single_threaded = __libc_single_threaded;
+}
+
+static void mark_inherited(void)
+{
+    struct connection *each;
+    LIST_FOREACH(each, &registry, link)
+    {
+        each->forked_in_call = gate_was_in_use(&each->gate);
+        /* A borrowed connection with a rollback journal holds no locks between calls. */
+        each->inherited |= !each->borrowed || each->files.sqlites_wal;
+        /* Our copies of these descriptors would keep the parent's locks alive after its death. */
+        lmki_files_close_descriptors(&each->files);
+        if (parent_was_single_threaded && !each->borrowed && !each->forked_in_call)
+            disconnect(each, true);
+    }
+    unlock_registry();
+}
+
+__attribute__((constructor)) static void watch_for_forks(void)
+{
+    pthread_atfork(prepare_for_fork, unlock_registry, mark_inherited);
 }
 
 /* Makes it safe for this process to use a new connection to the file. Hold the registry's mutex. */

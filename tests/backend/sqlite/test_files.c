@@ -6,6 +6,7 @@
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/single_threaded.h>
 #include <sys/wait.h>
 
 struct path {
@@ -239,6 +240,16 @@ BACKEND_TEST(sqlite, the_last_handle_to_close_leaves_one_file)
 
 /* ---- Forks ---- */
 
+/* No other thread is running, but glibc's flag depends on which tests ran before, so set it. */
+static pid_t fork_paused_as(struct fixture *fixture, task run, bool has_threads)
+{
+    const char was_single_threaded = __libc_single_threaded;
+    __libc_single_threaded = (char)!has_threads;
+    const pid_t child = fork_paused(fixture, run);
+    __libc_single_threaded = was_single_threaded;
+    return child;
+}
+
 /* Stops between two commits, so that the parent can close the store as the last to use it. */
 static int commit_twice(const struct handle *handle)
 {
@@ -259,10 +270,26 @@ static int commit_on_new_handle(struct fixture *fixture)
            commit_twice(&handle);
 }
 
-static void check_child_outlives_parents_handles(struct fixture *fixture, task run)
+/* As a daemon does, it closes every descriptor, and then opens others that get the same numbers. */
+static int commit_after_closing_descriptors(struct fixture *fixture)
+{
+    enum {
+        FIRST = 3,
+        END = 40
+    };
+    for (int descriptor = FIRST; descriptor < END; descriptor++)
+        dup2(STDERR_FILENO, descriptor);
+    int status = commit_on_new_handle(fixture);
+    for (int descriptor = FIRST; descriptor < END; descriptor++)
+        status |= close(descriptor);
+    return status;
+}
+
+static void check_child_outlives_parents_handles(struct fixture *fixture, task run,
+                                                 bool has_threads)
 {
     struct handle idle = fixture_open(fixture, (struct opening){0});
-    const pid_t child = fork_paused(fixture, run);
+    const pid_t child = fork_paused_as(fixture, run, has_threads);
     put_record(fixture->store, "parent", "");
     sqlite_backend.close(&idle);
     fixture_leave(fixture);
@@ -276,12 +303,22 @@ static void check_child_outlives_parents_handles(struct fixture *fixture, task r
 
 BACKEND_TEST(sqlite, a_forked_child_may_use_its_inherited_handle)
 {
-    check_child_outlives_parents_handles(fixture, commit_on_inherited_handle);
+    check_child_outlives_parents_handles(fixture, commit_on_inherited_handle, true);
 }
 
 BACKEND_TEST(sqlite, a_forked_child_may_open_a_handle_of_its_own)
 {
-    check_child_outlives_parents_handles(fixture, commit_on_new_handle);
+    check_child_outlives_parents_handles(fixture, commit_on_new_handle, true);
+}
+
+BACKEND_TEST(sqlite, a_daemon_may_use_its_inherited_handle)
+{
+    check_child_outlives_parents_handles(fixture, commit_on_inherited_handle, false);
+}
+
+BACKEND_TEST(sqlite, a_daemon_may_close_all_its_descriptors)
+{
+    check_child_outlives_parents_handles(fixture, commit_after_closing_descriptors, false);
 }
 
 static int close_inherited_handle(struct fixture *fixture)
@@ -293,7 +330,7 @@ static int close_inherited_handle(struct fixture *fixture)
 BACKEND_TEST(sqlite, a_forked_child_may_close_its_inherited_handle)
 {
     put_record(fixture->store, "key", "old");
-    const pid_t child = fork_paused(fixture, close_inherited_handle);
+    const pid_t child = fork_paused_as(fixture, close_inherited_handle, true);
     fixture_leave(fixture);
     fixture_return(fixture);
     put_record(fixture->store, "key", "new");

@@ -114,6 +114,30 @@ BACKEND_TEST(sqlite, a_full_database_takes_none_of_a_commit)
     sqlite_backend.disconnect(connection);
 }
 
+/* A new handle has prepared nothing, so each of its statements in turn finds no memory. */
+BACKEND_TEST(sqlite, a_commit_that_sqlite_has_no_memory_for_tells_the_truth_and_frees_the_lock)
+{
+    struct handle rival = fixture_open(fixture, (struct opening){.timeout_ns = SECOND});
+    lmk_status status = LMK_NO_MEMORY;
+    int64_t spare = 0;
+    for (; status == LMK_NO_MEMORY; spare += 128) {
+        struct handle handle = fixture_open(fixture, (struct opening){0});
+        sqlite3_hard_heap_limit64(sqlite3_memory_used() + spare);
+        status = try_op(handle.store, logged_put("key", LMK_ABSENT, ""), NULL);
+        sqlite3_hard_heap_limit64(0);
+        sqlite3_soft_heap_limit64(0);
+        const lmk_op absent = {.kind = LMK_OP_CHECK, .key = bytes_of("key")};
+        const lmk_status found = try_op(rival.store, absent, NULL);
+        REQUIRE(found == LMK_OK || found == LMK_CHANGED);
+        CHECK(status == LMK_UNKNOWN || (found == LMK_CHANGED) == (status == LMK_OK));
+        if (status == LMK_UNKNOWN && found == LMK_OK)
+            status = LMK_NO_MEMORY;
+        sqlite_backend.close(&handle);
+    }
+    CHECK(spare > 4096 && (status == LMK_OK || status == LMK_UNKNOWN));
+    sqlite_backend.close(&rival);
+}
+
 static int write_until_the_disk_fails(struct handle *handle, void *acknowledged)
 {
     signal(SIGXFSZ, SIG_IGN);
