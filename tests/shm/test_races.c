@@ -113,3 +113,33 @@ TEST(shm, a_stream_of_short_snapshots_does_not_starve_a_raise)
     lmk_shm_close(race.table);
     shm_site_remove(&site);
 }
+
+static void take_the_dead_readers_place(void)
+{
+    if (race.steps_left-- != 0)
+        return;
+    lmki_shm_step_hook = NULL;
+    race.interrupted = true;
+    race.reader = join_at(race.table, NULL, lsn(100));
+}
+
+/* The raise is about to clear a dead reader when a join does so first, and takes the slot. */
+TEST(shm, a_late_clearing_spares_the_slots_next_reader)
+{
+    const shm_site site = shm_site_create();
+    race.interrupted = true;
+    for (size_t steps = 0; race.interrupted; steps++) {
+        race = (struct race){.table = shm_site_open(&site, 1), .steps_left = steps};
+        child_kill(child_with_readers(&site, NULL, 5, 1));
+        lmki_shm_step_hook = take_the_dead_readers_place;
+        CHECK_POS(lmk_shm_raise_floor(race.table, lsn(50)), lsn(50));
+        lmki_shm_step_hook = NULL;
+        if (race.interrupted) {
+            CHECK_POS(lmk_shm_raise_floor(race.table, lsn(200)), lsn(100));
+            CHECK_STATUS(lmk_shm_advance(race.reader, lsn(101)), LMK_OK);
+        }
+        lmk_shm_close(race.table);
+        unlink(site.path);
+    }
+    shm_site_remove(&site);
+}
