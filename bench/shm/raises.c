@@ -71,7 +71,8 @@ static void *set_up(const bench_trial *trial)
     for (size_t i = 0; i < READERS; i++) {
         const lmk_pos pos = {1, i == SLOWEST ? 0 : OPERATIONS + random_below(&seed, 1000000)};
         lmk_shm_reader *reader;
-        expect_ok(lmk_shm_join(self->handles[i % self->handle_count], NULL, &pos, &reader));
+        expect_ok(
+            lmk_shm_join(self->handles[i * self->handle_count / READERS], NULL, &pos, &reader));
         self->slowest = i == SLOWEST ? reader : self->slowest;
         self->slots[i].segment = pos.segment;
         self->slots[i].offset = pos.offset;

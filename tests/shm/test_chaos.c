@@ -199,7 +199,8 @@ TEST(shm, processes_are_killed_and_stopped_at_random)
             lmk_shm_close(bystander.table);
             REQUIRE(kill(workers[index], SIGCONT) == 0);
         }
-        for (const uint64_t goal = shared->end += 2; release_data(table, goal) < goal;)
+        const uint64_t goal = atomic_fetch_add(&shared->end, 2) + 2;
+        while (release_data(table, goal) < goal)
             usleep(20);
         if (signal == SIGKILL)
             workers[index] = start_worker(&site, index, random_next(&seed));

@@ -190,14 +190,20 @@ TEST(shm, racing_creators_share_one_table)
     }
 }
 
+static _Noreturn void create_for_ever(const char *path)
+{
+    for (lmk_shm *table;; unlink(path))
+        if (lmk_shm_open(path, 1, &table, NULL) == LMK_OK)
+            lmk_shm_close(table);
+}
+
 TEST(shm, a_stopped_or_killed_creator_blocks_nobody)
 {
     const shm_site site = shm_site_create();
     for (long round = 0; round < 40; round++) {
         const pid_t child = child_fork();
-        for (lmk_shm *table; child == 0; unlink(site.path))
-            if (lmk_shm_open(site.path, 1, &table, NULL) == LMK_OK)
-                lmk_shm_close(table);
+        if (child == 0)
+            create_for_ever(site.path);
         usleep((useconds_t)(500 + 37 * round));
         REQUIRE(kill(child, SIGSTOP) == 0);
         child_await_pause(child);
@@ -219,7 +225,7 @@ static uint64_t word_at(const contents *file, size_t offset)
     return word;
 }
 
-/* Holds the locks of the sample's owner as docs/formats.md describes, which revives its readers. */
+/* Holds the lock of the sample's owner as docs/formats.md describes, which revives its readers. */
 TEST(shm, the_sample_of_format_1_opens_whole)
 {
     const shm_site site = shm_site_create();
