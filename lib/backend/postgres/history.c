@@ -31,7 +31,7 @@ static bool needs_new_epoch(const struct call *call)
         return false;
     if (found->written_history)
         return found->written_history != found->history;
-    return seen->history != found->history && found->meta.epoch <= seen->meta.epoch;
+    return seen->history != found->history && found->meta.epoch == seen->meta.epoch;
 }
 
 static bool has_gone_back(const struct call *call)

@@ -62,32 +62,21 @@ static void start_writer(struct writer *writer, const lmk_store *store)
     REQUIRE(pthread_create(&writer->thread, NULL, write_once, writer) == 0);
 }
 
-/* Each holder keeps the lock for less than the timeout, so the server's lock_timeout never fires.
- */
-BACKEND_TEST(postgres, a_queue_of_short_holders_gives_busy_on_time)
+/* The lock changes hands late in the wait, which makes the server's lock_timeout start again. */
+BACKEND_TEST(postgres, a_lock_that_changes_hands_gives_busy_on_time)
 {
-    struct handle hasty = open_hasty(fixture);
-    PGconn *holder = postgres_backend.connect(fixture), *rivals[6];
-    CHECK(postgres_backend.execute(holder, LOCK_THE_STORE));
-    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
-        rivals[i] = postgres_backend.connect(fixture);
-        CHECK(PQsendQuery(rivals[i], LOCK_THE_STORE "; SELECT pg_sleep(0.3); COMMIT"));
-    }
-    await_row(holder, SOMEONE_WAITS " HAVING count(*) = 6");
-    CHECK(postgres_backend.execute(holder, "COMMIT"));
-    struct writer writer = {.store = hasty.store};
-    write_once(&writer);
-    CHECK_STATUS(writer.status, LMK_BUSY);
-    CHECK(writer.on_time);
-    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
-        char ignored[256];
-        PGcancel *cancel = PQgetCancel(rivals[i]);
-        PQcancel(cancel, ignored, sizeof ignored);
-        PQfreeCancel(cancel);
-        PQfinish(rivals[i]);
-    }
-    PQfinish(holder);
-    postgres_backend.close(&hasty);
+    struct handle handle = fixture_open(fixture, (struct opening){.timeout_ns = SECOND});
+    PGconn *first = postgres_backend.connect(fixture), *second = postgres_backend.connect(fixture);
+    CHECK(postgres_backend.execute(first, LOCK_THE_STORE));
+    CHECK(PQsendQuery(second, LOCK_THE_STORE));
+    await_row(first, SOMEONE_WAITS);
+    CHECK(PQsendQuery(first, "SELECT pg_sleep(0.9); COMMIT"));
+    const int64_t start = now();
+    CHECK_STATUS(try_op(handle.store, logged_put("key", LMK_ABSENT, ""), NULL), LMK_BUSY);
+    CHECK(now() - start >= SECOND && now() - start < 1800 * MILLISECOND);
+    PQfinish(second);
+    PQfinish(first);
+    postgres_backend.close(&handle);
 }
 
 static void ignore_signal(int number)

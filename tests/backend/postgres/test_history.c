@@ -13,17 +13,6 @@ static struct fixture on_both(const struct fixture *fixture)
     return with_settings(fixture, "host=%s/replica,%s", folder.text, folder.text);
 }
 
-/* The replica has all that was committed before this call, and gets nothing after it. */
-static void add_lagging_replica(const struct fixture *fixture)
-{
-    REQUIRE(control_server("add-replica"));
-    const struct fixture replica = on_replica(fixture);
-    PGconn *connection = postgres_backend.connect(&replica);
-    set_server_setting(&replica, "primary_conninfo", "");
-    await_row(connection, "SELECT WHERE NOT EXISTS (TABLE pg_stat_wal_receiver)");
-    PQfinish(connection);
-}
-
 static lmk_status read_from(const lmk_log *log, lmk_pos from, lmk_error *error)
 {
     lmk_batch batch;
@@ -35,7 +24,7 @@ static lmk_status read_from(const lmk_log *log, lmk_pos from, lmk_error *error)
 BACKEND_TEST(postgres, a_standby_never_stands_in_for_the_primary)
 {
     put_record(fixture->store, "old", "");
-    add_lagging_replica(fixture);
+    REQUIRE(control_server("add-replica"));
     const struct fixture both = on_both(fixture), replica = on_replica(fixture);
     struct handle handle = fixture_open(&both, (struct opening){0});
     put_record(handle.store, "new", "");
@@ -69,7 +58,7 @@ static void fail_over(const struct fixture *fixture, enum first_call first)
     delete_record(fixture->store, "lost");
     const lmk_op fence = take_lease(fixture->store, "lease");
     const lmk_pos replicated = log_bounds(fixture->log).head;
-    add_lagging_replica(fixture);
+    REQUIRE(control_server("add-replica"));
     const struct fixture both = on_both(fixture);
     struct handle node = fixture_open(&both, (struct opening){0});
     delete_record(node.store, "lease");

@@ -82,17 +82,21 @@ BACKEND_TEST(postgres, a_pooler_that_changes_its_mode_is_refused_on_reconnecting
  */
 BACKEND_TEST(postgres, replies_of_any_size_arrive_in_large_tls_records)
 {
-    static const char value[65536];
+    static const char payload[7000];
+    const lmk_pos start = log_bounds(fixture->log).head;
     struct proxy proxy = {.tls = true};
     proxy_start(&proxy, fixture);
-    for (size_t length = 8192; length <= sizeof value; length += 1024) {
+    for (size_t rows = 1; rows <= 17; rows++) {
         lmk_op put = logged_put("key", LMK_ANY_VERSION, "");
-        put.value = (lmk_bytes){value, length};
+        put.payload = (lmk_bytes){payload, sizeof payload};
         commit_op(fixture->store, put);
         /* libpq's buffer grows with use, so each size needs a new connection. */
         struct handle client =
             fixture_open(&proxy.through, (struct opening){.timeout_ns = 2 * SECOND});
-        CHECK_STATUS(try_get(client.store, "key", NULL), LMK_OK);
+        lmk_batch batch;
+        CHECK_STATUS(lmk_log_read(client.log, start, rows, &batch, NULL), LMK_OK);
+        CHECK_EQUAL(batch.count, rows);
+        lmk_batch_release(&batch);
         postgres_backend.close(&client);
     }
     proxy_stop(&proxy);
