@@ -15,21 +15,25 @@ typedef struct lmk_conformance_options {
     size_t size; /* sizeof(lmk_conformance_options) */
     void *context;
     const lmk_store *store;
-    const lmk_log *log;     /* the store's; without it, the checks of the log are left out */
+    const lmk_log *log;     /* the store's log; if NULL, the checks of the log are skipped */
     const lmk_store *rival; /* a second connection to the same store, for the races */
     /*
      * Runs task(first) and task(second) at the same time, on two threads, and returns when both
-     * have. Without it, the races are left out.
+     * have. If NULL, the checks of racing writers are skipped.
      */
     void (*run_together)(void *context, void (*task)(void *argument), void *first, void *second);
-    /* Told of each check that ran, by name: LMK_OK, or LMK_FAILED and what went wrong. */
+    /* Called after each check, with LMK_OK and its name, or LMK_FAILED and what went wrong. */
     void (*report)(void *context, lmk_status status, const char *message);
 } lmk_conformance_options;
 
 /*
- * Runs every check, and gives LMK_OK or LMK_FAILED, with the first failure in error; or
- * LMK_INVALID. Use a scratch store that nothing else is using, and whose clock runs: this writes
- * records whose keys begin with "lowmark-conformance/", and prunes the whole log.
+ * Runs every check. Use a scratch store whose clock runs: this writes records whose keys begin with
+ * "lowmark-conformance/", and prunes the whole log. No other call on the store may overlap it. The
+ * callbacks must return, and the thread must not be cancelled meanwhile.
+ *
+ *     LMK_OK        every check passed
+ *     LMK_FAILED    a check failed, and error describes the first
+ *     LMK_INVALID   options is NULL, has a wrong size, or has no store
  */
 LMK_API lmk_status lmk_check_conformance(const lmk_conformance_options *options, lmk_error *error);
 

@@ -3,13 +3,14 @@
  * or fill in an lmk_log over your own write-ahead log.
  *
  * Positions: a row is at {epoch, id}. Ids rise in commit order: once a reader has seen a row, none
- * with a lower id ever appears. They may have gaps, though the back ends here leave none. The epoch
- * changes when history does, as when a backup is restored; positions of another epoch mean nothing.
+ * with a lower id ever appears. They may have gaps, though lowmark's back ends leave none. The
+ * epoch changes when history is rewritten, as when a backup is restored. A position from another
+ * epoch cannot be read from.
  *
  * The log holds the rows from its floor up to, but not including, its head. As with a cursor, a
  * reader at P still needs P, and one at the head has read everything.
  *
- * Failure and threads are as in store.h.
+ * Store errors, NULL arguments and threads are as in store.h.
  */
 #ifndef LOWMARK_LOG_H
 #define LOWMARK_LOG_H
@@ -37,7 +38,7 @@ typedef struct lmk_row {
     lmk_bytes key, payload;
 } lmk_row;
 
-/* Rows and the log's bounds, all from one snapshot. Give it to lmk_batch_release. */
+/* Rows and the log's bounds, all from one snapshot. Free it with lmk_batch_release. */
 typedef struct lmk_batch {
     const lmk_row *rows;
     size_t count;
@@ -49,8 +50,8 @@ typedef struct lmk_batch {
 } lmk_batch;
 
 /*
- * What a back end implements. Callers use the functions below, which check every argument first:
- * so these get no NULL, nothing past a limit, and outputs that are zeroed.
+ * What a back end implements. Callers use the functions below, which check every argument first. So
+ * a back end never gets a NULL or anything past a limit, and its outputs start zeroed.
  */
 typedef struct lmk_log {
     size_t size; /* sizeof(lmk_log) */
@@ -58,7 +59,7 @@ typedef struct lmk_log {
     /*
      * Gives the floor and the head. If from_id lies between them, also gives the first rows whose
      * ids are from_id or more: up to max_rows, and at least one if there is one and max_rows
-     * allows. After a failure, the batch is not released.
+     * allows. If it fails, it must free whatever it put in the batch itself.
      */
     lmk_status (*read)(void *context, uint64_t from_id, size_t max_rows, lmk_batch *batch,
                        lmk_error *error);
@@ -68,12 +69,17 @@ typedef struct lmk_log {
 } lmk_log;
 
 /*
- * Reads up to max_rows committed rows, starting at from. More are waiting if batch->next is before
- * batch->head. With max_rows 0 it ignores from, and gives only the bounds, with next at the head.
+ * Reads up to max_rows committed rows, starting at `from`. More are waiting if batch->next is
+ * before batch->head. With max_rows 0 it ignores `from`, and gives only the floor and the head.
  *
- * LMK_BELOW_FLOOR if the reader has lost its place: from is before the floor, past the head or of
- * another epoch. The batch then has no rows but has the bounds, and next is the head. Other
- * failures leave it zeroed. LMK_FORMAT if the back end's rows are out of order; LMK_LIMIT.
+ *     LMK_OK            *batch is for the caller to release
+ *     LMK_BELOW_FLOOR   `from` is before the floor, past the head or of another epoch, so the
+ * reader may have missed changes; the batch has the floor and the head, but no rows LMK_INVALID a
+ * NULL, or a borrowed connection is in a transaction that rules out a read LMK_LIMIT max_rows is
+ * above LMK_ROWS_MAX LMK_FORMAT        the back end gave rows out of order, or too many
+ *
+ * Or a store error. A batch without rows has next at the head. Failures other than LMK_BELOW_FLOOR
+ * leave it zeroed.
  */
 LMK_API lmk_status lmk_log_read(const lmk_log *log, lmk_pos from, size_t max_rows, lmk_batch *batch,
                                 lmk_error *error);
@@ -84,17 +90,22 @@ LMK_API void lmk_batch_release(lmk_batch *batch);
 /*
  * Deletes the oldest rows and raises the floor past them, atomically. It stops at the first row
  * that is not before `before`, or is younger than min_age_ns on the store's clock, or after
- * max_rows: call it again while *pruned is max_rows. For age alone, before is {UINT64_MAX, 0}; for
- * position alone, min_age_ns is 0. It also frees up to max_rows expired records. pruned may be
- * NULL.
+ * max_rows: call it again while *pruned is max_rows. To prune by age alone, pass {UINT64_MAX, 0} as
+ * `before`; by position alone, pass 0 as min_age_ns. It also frees up to max_rows expired records.
+ * pruned may be NULL.
  *
- * A row stamped in the future, by a clock that has since been put back, is as old as the first row
- * after it that is not.
+ * A row dated in the future, by a clock that has since been put back, counts as being as old as the
+ * next row that is not.
  *
- * To clear a backlog of expired records, pass {0, 0} and INT64_MAX, which no row can satisfy. The
- * back ends here then count the records that they freed in *pruned, so the same loop serves.
+ * To clear a backlog of expired records, pass {0, 0} and INT64_MAX, which no row can satisfy.
+ * lowmark's back ends then set *pruned to the number of records freed, so the same loop serves.
  *
- * LMK_INVALID for a negative age, max_rows 0, or a log without prune; LMK_LIMIT; LMK_UNKNOWN.
+ *     LMK_OK        *pruned is the number of rows deleted, which may be 0
+ *     LMK_UNKNOWN   the prune may have taken effect; calling again is safe
+ *     LMK_INVALID   a NULL log or one without prune, a negative age, or max_rows 0
+ *     LMK_LIMIT     max_rows is above LMK_ROWS_MAX
+ *
+ * Or a store error.
  */
 LMK_API lmk_status lmk_log_prune(const lmk_log *log, lmk_pos before, int64_t min_age_ns,
                                  size_t max_rows, size_t *pruned, lmk_error *error);

@@ -11,12 +11,18 @@
  * such a record: put it on condition that it is absent, keep it with LMK_OP_RENEW, and fence other
  * writes with an LMK_OP_CHECK of its version.
  *
- * Failure: a call that fails has changed nothing, unless it gives LMK_UNKNOWN. Any call may give a
- * store error: LMK_BUSY, LMK_UNAVAILABLE, LMK_FULL, LMK_FORMAT or LMK_NO_MEMORY. A NULL that is not
- * allowed gives LMK_INVALID; a call that returns no status does nothing, and returns NULL if it
- * returns a pointer.
+ * Failure: a call that fails has changed nothing, unless it gives LMK_UNKNOWN. A NULL that is not
+ * allowed gives LMK_INVALID; a call that returns no status then does nothing. Any call may give one
+ * of these store errors:
  *
- * Threads: any call may come from any thread.
+ *     LMK_BUSY          others kept the store or the handle past the timeout; try again
+ *     LMK_UNAVAILABLE   the store cannot be reached, failed, or is not the one that was opened
+ *     LMK_FULL          the store or its disk has no room
+ *     LMK_FORMAT        what is stored is missing, damaged or of a newer format
+ *     LMK_NO_MEMORY     an allocation failed
+ *
+ * Threads: any calls may overlap, from any threads. With lowmark's own back ends, a thread that is
+ * cancelled (in deferred mode) finishes its call first.
  */
 #ifndef LOWMARK_STORE_H
 #define LOWMARK_STORE_H
@@ -55,7 +61,7 @@ typedef struct lmk_bytes {
     size_t length;
 } lmk_bytes;
 
-/* A record as it was read. Give it to lmk_record_release. */
+/* A copy of a record. Free it with lmk_record_release. */
 typedef struct lmk_record {
     uint64_t version;
     lmk_bytes value;
@@ -67,10 +73,10 @@ typedef struct lmk_record {
 
 /* What an operation does once every condition of its commit holds. */
 typedef enum lmk_op_kind {
-    LMK_OP_CHECK = 1,  /* nothing; expected is a version or LMK_ABSENT */
+    LMK_OP_CHECK = 1,  /* changes nothing; expected is a version or LMK_ABSENT */
     LMK_OP_PUT = 2,    /* creates or replaces the record; expected may be anything */
     LMK_OP_DELETE = 3, /* removes the record; expected is a version or LMK_ANY_VERSION */
-    LMK_OP_RENEW = 4   /* restarts its time to live, and keeps the version, which expected is */
+    LMK_OP_RENEW = 4   /* restarts its time to live, and keeps its version; expected is a version */
 } lmk_op_kind;
 
 /*
@@ -83,26 +89,26 @@ typedef struct lmk_op {
     bool logged; /* put, delete: also append a row to the log */
     lmk_bytes key;
     uint64_t expected; /* the version that the record must have before the commit */
-    lmk_bytes value;   /* put */
+    lmk_bytes value;   /* put: the new value */
     lmk_bytes payload; /* if logged: what the row carries besides the key */
     int64_t ttl_ns;    /* put: 0 is for ever; renew: above 0 */
 } lmk_op;
 
 /* What a commit found. */
 typedef struct lmk_commit_result {
-    /* LMK_OK: the version drawn, or 0 if none was. LMK_CHANGED: that of the record in the way. */
+    /* LMK_OK: the version drawn, or 0 if none was. LMK_CHANGED: the version found by failed_op. */
     uint64_t version;
     size_t failed_op; /* LMK_CHANGED: the index of the first operation whose condition failed */
 } lmk_commit_result;
 
 /*
- * What a back end implements. Callers use the functions below, which check every argument first:
- * so these get no NULL, nothing past a limit, and outputs that are zeroed.
+ * What a back end implements. Callers use the functions below, which check every argument first. So
+ * a back end never gets a NULL or anything past a limit, and its outputs start zeroed.
  */
 typedef struct lmk_store {
     size_t size; /* sizeof(lmk_store) */
     void *context;
-    /* As lmk_store_get. After a failure, the record is not released. */
+    /* As lmk_store_get. If it fails, it must free whatever it put in the record itself. */
     lmk_status (*get)(void *context, lmk_bytes key, lmk_record *record, lmk_error *error);
     /* As lmk_store_commit. */
     lmk_status (*commit)(void *context, const lmk_op *ops, size_t count, lmk_commit_result *result,
@@ -110,9 +116,15 @@ typedef struct lmk_store {
 } lmk_store;
 
 /*
- * Reads a record, as of every commit that returned before the call. LMK_NOT_FOUND if it is absent;
- * LMK_INVALID for an empty key; LMK_LIMIT. Every failure leaves *record zeroed, so its version is
- * LMK_ABSENT.
+ * Reads a record. It sees every commit that returned before the call. Every failure leaves *record
+ * zeroed, so that its version is LMK_ABSENT.
+ *
+ *     LMK_OK          *record is a copy, for the caller to release
+ *     LMK_NOT_FOUND   there is no such record, or it has expired
+ *     LMK_INVALID     a NULL or an empty key
+ *     LMK_LIMIT       the key is longer than LMK_KEY_MAX
+ *
+ * Or a store error.
  */
 LMK_API lmk_status lmk_store_get(const lmk_store *store, lmk_bytes key, lmk_record *record,
                                  lmk_error *error);
@@ -121,12 +133,17 @@ LMK_API lmk_status lmk_store_get(const lmk_store *store, lmk_bytes key, lmk_reco
 LMK_API void lmk_record_release(lmk_record *record);
 
 /*
- * Judges every condition against the store as it was before the commit, and then makes all the
- * changes and appends their log rows, in order; or does nothing and gives LMK_CHANGED. Commits take
- * effect one at a time, and are as durable as the store when they return. result may be NULL.
+ * Tests every condition against the store as it was before the commit. If all hold, it makes the
+ * changes and appends their log rows, in order and atomically. Commits take effect one at a time,
+ * and are as durable as the store when they return. result may be NULL.
  *
- * LMK_UNKNOWN if contact was lost and the commit may have taken effect, or may yet. LMK_INVALID for
- * no operations, a malformed one, or two other than checks on one key; LMK_LIMIT.
+ *     LMK_OK        done
+ *     LMK_CHANGED   a condition failed, and nothing was changed; result says which
+ *     LMK_UNKNOWN   the commit may have taken effect, or may yet, as when contact is lost
+ *     LMK_INVALID   a NULL, no operations, a malformed one, or two that change the same key
+ *     LMK_LIMIT     too many operations, or a key, value, payload or time to live is too long
+ *
+ * Or a store error.
  */
 LMK_API lmk_status lmk_store_commit(const lmk_store *store, const lmk_op *ops, size_t count,
                                     lmk_commit_result *result, lmk_error *error);

@@ -5,7 +5,7 @@
 #include <lowmark/store.h>
 #include <string.h>
 
-/* Shorter first: any total order will do, and this one rarely reads the bytes. */
+/* Orders by length first. Any total order will do, and this one can often skip the memcmp. */
 static inline int bytes_compare(lmk_bytes a, lmk_bytes b)
 {
     if (a.length != b.length)
@@ -13,7 +13,7 @@ static inline int bytes_compare(lmk_bytes a, lmk_bytes b)
     return a.length ? memcmp(a.data, b.data, a.length) : 0;
 }
 
-/* Copies bytes to *space, which it moves past them, and gives the copy. */
+/* Copies the bytes to *space, advances *space past them, and returns the copy. */
 static inline lmk_bytes bytes_append(unsigned char **space, lmk_bytes bytes)
 {
     const lmk_bytes copy = {*space, bytes.length};

@@ -1,4 +1,4 @@
-/* The checks in front of every log, and the one place that decides if a reader lost its place. */
+/* The public calls on a log. They validate both the caller's arguments and the back end's rows. */
 #include "store/log.h"
 
 #include "base/error.h"
@@ -9,7 +9,7 @@ bool lmki_is_log(const lmk_log *log)
     return log && sized_fits(log, SIZE_THROUGH(lmk_log, prune)) && log->read;
 }
 
-static lmk_status refuse_rows(size_t max_rows, lmk_error *error)
+static lmk_status refuse_row_count(size_t max_rows, lmk_error *error)
 {
     return FAIL(error, LMK_LIMIT, "%zu rows are past the limit of %d", max_rows, LMK_ROWS_MAX);
 }
@@ -42,7 +42,7 @@ lmk_status lmk_log_read(const lmk_log *log, lmk_pos from, size_t max_rows, lmk_b
     if (!lmki_is_log(log) || !batch)
         return FAIL(error, LMK_INVALID, "a read needs a log and a batch to fill");
     if (max_rows > LMK_ROWS_MAX)
-        return refuse_rows(max_rows, error);
+        return refuse_row_count(max_rows, error);
 
     const lmk_status status = log->read(log->context, from.offset, max_rows, batch, error);
     if (status != LMK_OK) {
@@ -90,7 +90,7 @@ lmk_status lmk_log_prune(const lmk_log *log, lmk_pos before, int64_t min_age_ns,
     if (min_age_ns < 0 || max_rows == 0)
         return FAIL(error, LMK_INVALID, "a prune needs an age of 0 or more, and some rows");
     if (max_rows > LMK_ROWS_MAX)
-        return refuse_rows(max_rows, error);
+        return refuse_row_count(max_rows, error);
 
     size_t count = 0;
     const lmk_status status = log->prune(log->context, before, min_age_ns, max_rows, &count, error);

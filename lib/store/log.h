@@ -1,4 +1,4 @@
-/* The check of lmk_log_read on the log itself, for a caller that must know before it reads. */
+/* Lets a layer validate an lmk_log when it is given one, and not only at the first read. */
 #ifndef LOWMARK_STORE_LOG_H
 #define LOWMARK_STORE_LOG_H
 

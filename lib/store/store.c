@@ -1,4 +1,4 @@
-/* The checks in front of every store, so that no back end sees bad input. */
+/* The public calls on a store. They validate the arguments, so no back end sees bad input. */
 #include "store/store.h"
 
 #include "base/error.h"
@@ -30,8 +30,8 @@ static lmk_status check_key(lmk_bytes key, lmk_error *error)
     return check_bytes(key, LMK_KEY_MAX, "key", error);
 }
 
-/* What is wrong with the fields of an operation, or NULL. */
-static const char *fault_in(const lmk_op *op)
+/* Returns what is wrong with the fields of an operation, or NULL if nothing is. */
+static const char *describe_fault(const lmk_op *op)
 {
     if (op->kind < LMK_OP_CHECK || op->kind > LMK_OP_RENEW)
         return "is of no known kind";
@@ -40,21 +40,21 @@ static const char *fault_in(const lmk_op *op)
     if (op->expected == LMK_ABSENT && (op->kind == LMK_OP_DELETE || op->kind == LMK_OP_RENEW))
         return "deletes or renews a record that it expects to be absent";
     if (op->value.length && op->kind != LMK_OP_PUT)
-        return "has a value but is no put";
+        return "has a value but is not a put";
     if (op->logged && !op_draws_version(op))
-        return "is logged but is no put or delete";
+        return "is logged but is not a put or delete";
     if (op->payload.length && !op->logged)
         return "has a payload but is not logged";
     if (op->ttl_ns < 0 || (op->ttl_ns == 0 && op->kind == LMK_OP_RENEW))
         return "needs a time to live above 0";
     if (op->ttl_ns && op->kind != LMK_OP_PUT && op->kind != LMK_OP_RENEW)
-        return "has a time to live but is no put or renewal";
+        return "has a time to live but is not a put or renewal";
     return NULL;
 }
 
 static lmk_status check_op(const lmk_op *op, size_t index, lmk_error *error)
 {
-    const char *fault = fault_in(op);
+    const char *fault = describe_fault(op);
     if (fault)
         return FAIL(error, LMK_INVALID, "operation %zu %s", index, fault);
     if (op->ttl_ns > LMK_TTL_MAX)

@@ -1,4 +1,4 @@
-/* The checks of lmk_store_commit, for a caller that must know before it acts. */
+/* Lets a layer validate a store and a commit before it does anything that it cannot take back. */
 #ifndef LOWMARK_STORE_STORE_H
 #define LOWMARK_STORE_STORE_H
 

@@ -152,7 +152,7 @@ static struct logged_row *row_at(const lmk_memory *memory, uint64_t id)
     return &memory->ring[id & (memory->ring_size - 1)];
 }
 
-/* Sizes the ring for this many rows. It shrinks only when three quarters would be empty. */
+/* Resizes the ring to hold this many rows. It shrinks only if three quarters would be empty. */
 static bool fit_ring(lmk_memory *memory, size_t rows)
 {
     if (rows <= memory->ring_size &&

@@ -103,7 +103,7 @@ static void begin_own_transaction(struct call *call)
     const int code = prepare(connection, ROLLBACK);
     if (code != SQLITE_OK)
         lmki_sqlite_fail(call, code);
-    lmki_queue_join(&connection->queue, connection->deadline);
+    lmki_queue_join(&connection->queue, connection->deadline, connection->borrowed);
     lmki_sqlite_execute(call, BEGIN, NO_PARAMETERS);
     /* A progress handler can make a statement fail after it has taken effect. */
     call->begun = !sqlite3_get_autocommit(connection->db);

@@ -264,7 +264,7 @@ void lmki_connection_close(struct connection *connection)
         return;
     gate_enter(&connection->gate, INT64_MAX);
     lock_registry();
-    /* Checkpointing a log that was deleted would write its old pages over newer ones. */
+    /* If our log was deleted, the one that SQLite would now delete is another process's. */
     const bool keep_wal =
         lmki_files_release_wal(&connection->files) || lmki_files_lost_wal(&connection->files);
     lmki_files_close_descriptors(&connection->files);

@@ -26,6 +26,7 @@ enum {
     INODE_BITS = 16,
     /* How long a ticket outlasts a poll, and the longest that a writer goes without an attempt. */
     PATIENCE_NS = 100000000,
+    TIGHT_LOOP_NS = 1000000,
     NAP_MIN_NS = 50000,
     NAP_MAX_NS = 1000000
 };
@@ -72,13 +73,21 @@ static void wait_behind_earlier_writers(struct writer_queue *queue, int64_t now,
 {
     const int64_t until = deadline - now < PATIENCE_NS ? deadline : now + PATIENCE_NS;
     while (has_earlier_writer(queue) && nap(queue, until))
-        continue;
+        queue->last_contention = now;
 }
 
-void lmki_queue_join(struct writer_queue *queue, int64_t deadline)
+void lmki_queue_join(struct writer_queue *queue, int64_t deadline, bool waits_elsewhere)
 {
-    queue->arrival = clock_ns(CLOCK_MONOTONIC);
-    wait_behind_earlier_writers(queue, queue->arrival, deadline);
+    const int64_t now = queue->arrival = clock_ns(CLOCK_MONOTONIC);
+    /*
+     * We will not hear if such a writer has to wait, so it shows a ticket in advance. One that has
+     * just had the lock, and has met no rival lately, is spared those two system calls.
+     */
+    if (waits_elsewhere &&
+        (now - queue->last_arrival > TIGHT_LOOP_NS || now - queue->last_contention < PATIENCE_NS))
+        extend_ticket(queue, now);
+    queue->last_arrival = now;
+    wait_behind_earlier_writers(queue, now, deadline);
 }
 
 bool lmki_queue_wait(struct writer_queue *queue, int64_t deadline)

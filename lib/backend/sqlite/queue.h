@@ -8,11 +8,15 @@
 struct writer_queue {
     const struct files *files; /* if they have no directory, the queue always looks empty */
     int64_t arrival;           /* when this writer joined the queue; 0 while it is not in it */
-    bool has_ticket;           /* it had to wait, so other writers can see it */
+    int64_t last_arrival, last_contention; /* its previous join; when it last saw another ticket */
+    bool has_ticket;                       /* other writers can see it */
 };
 
-/* Joins the queue, and waits behind earlier writers. Call before trying for the write lock. */
-void lmki_queue_join(struct writer_queue *queue, int64_t deadline);
+/*
+ * Joins the queue, and waits behind earlier writers. Call before trying for the write lock.
+ * waits_elsewhere says that the connection's busy handler is not lmki_queue_wait.
+ */
+void lmki_queue_join(struct writer_queue *queue, int64_t deadline, bool waits_elsewhere);
 
 /*
  * Sleeps until a lock is worth trying for again: briefly, and then behind any earlier writers if

@@ -1,3 +1,4 @@
+/* Runs the tables of checks that the options allow, and reports each result. */
 #include "base/sized.h"
 #include "store/conformance/trial.h"
 

@@ -1,12 +1,11 @@
-/* What log.h promises. Ids may have gaps and reads may be short, so nothing here counts on either.
- */
+/* Checks what log.h promises, allowing for gaps between ids and for short reads. */
 #include "base/position.h"
 #include "store/conformance/trial.h"
 #include "store/ops.h"
 
 static const lmk_pos ANY_POSITION = {UINT64_MAX, 0};
 
-/* Reads the row at *from, which it moves on. */
+/* Reads the row at *from, advances *from, and returns whether the row records this operation. */
 static bool next_row_is(struct trial *trial, lmk_pos *from, lmk_op op, uint64_t version)
 {
     lmk_batch batch;
@@ -20,8 +19,8 @@ static bool next_row_is(struct trial *trial, lmk_pos *from, lmk_op op, uint64_t 
     return is;
 }
 
-/* SIZE_MAX if a read fails. */
-static size_t rows_from(struct trial *trial, lmk_pos from)
+/* Counts the rows up to the head. Returns SIZE_MAX if a read fails. */
+static size_t count_rows_from(struct trial *trial, lmk_pos from)
 {
     for (size_t total = 0;;) {
         lmk_batch batch;
@@ -36,7 +35,7 @@ static size_t rows_from(struct trial *trial, lmk_pos from)
     }
 }
 
-static bool has_lost_its_place(struct trial *trial, lmk_pos from)
+static bool read_gives_below_floor(struct trial *trial, lmk_pos from)
 {
     const lmk_batch bounds = bounds_of(trial);
     lmk_batch batch;
@@ -65,7 +64,7 @@ static void rows_follow_their_commits(struct trial *trial)
                next_row_is(trial, &from, creation, second) &&
                next_row_is(trial, &from, removal, second),
            "a row for each logged change, in order, with its kind, key, payload and version");
-    expect(trial, rows_from(trial, from) == 0, "no other rows");
+    expect(trial, count_rows_from(trial, from) == 0, "no other rows");
 }
 
 static void only_logged_changes_have_rows(struct trial *trial)
@@ -74,10 +73,10 @@ static void only_logged_changes_have_rows(struct trial *trial)
     const uint64_t version = must_commit(trial, op_of(LMK_OP_PUT, KEY_B, LMK_ABSENT));
     must_commit(trial, with_ttl(op_of(LMK_OP_RENEW, KEY_B, version), HOUR_NS));
     must_commit(trial, op_of(LMK_OP_DELETE, KEY_B, version));
-    expect(trial, rows_from(trial, from) == 0, "no rows for unlogged changes");
+    expect(trial, count_rows_from(trial, from) == 0, "no rows for unlogged changes");
     expect(trial,
            COMMIT(trial, logged_put(), op_of(LMK_OP_CHECK, KEY_B, version)) == LMK_CHANGED &&
-               rows_from(trial, from) == 0,
+               count_rows_from(trial, from) == 0,
            "no row for a commit that fails");
 }
 
@@ -86,8 +85,8 @@ static void a_backlog_is_read_in_batches(struct trial *trial)
     const lmk_pos from = bounds_of(trial).head;
     for (int i = 0; i < 10; i++)
         must_commit(trial, logged_put());
-    expect(trial, rows_from(trial, from) == 10, "each row once");
-    expect(trial, rows_from(trial, from) == 10, "reading not to consume the rows");
+    expect(trial, count_rows_from(trial, from) == 10, "each row once");
+    expect(trial, count_rows_from(trial, from) == 10, "reading not to consume the rows");
 }
 
 static void the_longest_payload_fits(struct trial *trial)
@@ -102,17 +101,17 @@ static void the_longest_payload_fits(struct trial *trial)
     free(noise);
 }
 
-static void strange_positions_are_told(struct trial *trial)
+static void foreign_positions_are_refused(struct trial *trial)
 {
     const lmk_batch bounds = bounds_of(trial);
     const lmk_pos head = bounds.head;
     expect(trial, bounds.floor.segment == head.segment && bounds.floor.offset <= head.offset,
            "the floor at or before the head, in one epoch");
     expect(trial,
-           has_lost_its_place(trial, (lmk_pos){head.segment, head.offset + 1}) &&
-               has_lost_its_place(trial, (lmk_pos){head.segment, INT64_MAX}) &&
-               has_lost_its_place(trial, (lmk_pos){head.segment, UINT64_MAX}) &&
-               has_lost_its_place(trial, (lmk_pos){head.segment + 1, head.offset}),
+           read_gives_below_floor(trial, (lmk_pos){head.segment, head.offset + 1}) &&
+               read_gives_below_floor(trial, (lmk_pos){head.segment, INT64_MAX}) &&
+               read_gives_below_floor(trial, (lmk_pos){head.segment, UINT64_MAX}) &&
+               read_gives_below_floor(trial, (lmk_pos){head.segment + 1, head.offset}),
            "the bounds, and no error, for a position past the head or of another epoch");
 }
 
@@ -121,7 +120,7 @@ const struct check lmki_log_checks[] = {
     {"only logged changes have rows", only_logged_changes_have_rows},
     {"a backlog is read in batches", a_backlog_is_read_in_batches},
     {"the longest payload fits", the_longest_payload_fits},
-    {"strange positions are told", strange_positions_are_told},
+    {"positions outside the log are refused", foreign_positions_are_refused},
     {NULL, NULL},
 };
 
@@ -137,7 +136,7 @@ static size_t prune(struct trial *trial, lmk_pos before, int64_t min_age_ns, siz
     return pruned;
 }
 
-/* Leaves the log with just this many rows, and gives where they start. */
+/* Empties the log, appends this many rows, and returns the position of the first. */
 static lmk_pos refill(struct trial *trial, int rows)
 {
     while (prune(trial, ANY_POSITION, 0, LMK_ROWS_MAX) == LMK_ROWS_MAX)
@@ -155,8 +154,9 @@ static void a_prune_takes_a_bounded_prefix(struct trial *trial)
     lmk_batch held;
     lmk_log_read(trial->log, start, 1, &held, &trial->error);
     expect(trial, prune(trial, middle, 0, 2) == 2, "a prune to stop at max_rows");
-    expect(trial, rows_from(trial, bounds_of(trial).floor) == 4, "the floor to follow the prune");
-    expect(trial, has_lost_its_place(trial, start), "a reader that was outrun to be told");
+    expect(trial, count_rows_from(trial, bounds_of(trial).floor) == 4,
+           "the floor to follow the prune");
+    expect(trial, read_gives_below_floor(trial, start), "a reader that was outrun to be told");
     expect(trial, prune(trial, middle, 0, 100) == 3, "a prune to stop at the position");
     expect(trial, prune(trial, start, 0, 100) == 0, "a position below the floor to prune nothing");
     lmk_pos from = middle;
@@ -191,7 +191,8 @@ static void an_emptied_log_goes_on(struct trial *trial)
         must_commit(trial, with_ttl(op_of(LMK_OP_PUT, KEY_B, LMK_ABSENT), HOUR_NS));
     lmk_pos from = bounds_of(trial).head;
     expect(trial, pos_equal(refill(trial, 0), from), "pruning not to move the head");
-    expect(trial, rows_from(trial, bounds_of(trial).floor) == 0, "an emptied log to have no rows");
+    expect(trial, count_rows_from(trial, bounds_of(trial).floor) == 0,
+           "an emptied log to have no rows");
     expect(trial,
            record_is(trial, KEY_A, before, TEXT("")) && record_is(trial, KEY_B, token, TEXT("")),
            "pruning to spare live records");

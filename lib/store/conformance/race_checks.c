@@ -1,4 +1,4 @@
-/* What two writers at once must not break. */
+/* Checks that two concurrent writers lose no update, and that a reader misses no row. */
 #include "store/conformance/trial.h"
 
 enum {
@@ -33,7 +33,7 @@ static void follow_log(struct racer *racer)
     }
 }
 
-/* The counter is the length of the value. */
+/* Adds one to a counter, which is stored as the length of KEY_A's value. */
 static lmk_status increment(struct trial *trial)
 {
     static const char tally[2 * WINS_EACH];

@@ -1,7 +1,7 @@
-/* What store.h promises. */
+/* Checks what store.h promises. */
 #include "store/conformance/trial.h"
 
-static bool is_stopped_by(struct trial *trial, lmk_op op, uint64_t version)
+static bool conflicts_with(struct trial *trial, lmk_op op, uint64_t version)
 {
     return commit_ops(trial, &op, 1) == LMK_CHANGED && trial->result.failed_op == 0 &&
            trial->result.version == version;
@@ -31,14 +31,14 @@ static void conditions_are_enforced(struct trial *trial)
     const uint64_t fresh = must_commit(trial, put_of(KEY_A, stale, TEXT("new")));
     for (lmk_op_kind kind = LMK_OP_CHECK; kind <= LMK_OP_RENEW; kind++) {
         const int64_t ttl = kind == LMK_OP_RENEW ? HOUR_NS : 0;
-        expect(trial, is_stopped_by(trial, with_ttl(op_of(kind, KEY_A, stale), ttl), fresh),
+        expect(trial, conflicts_with(trial, with_ttl(op_of(kind, KEY_A, stale), ttl), fresh),
                "LMK_CHANGED and the current version for a stale version");
-        expect(trial, is_stopped_by(trial, with_ttl(op_of(kind, KEY_B, fresh), ttl), LMK_ABSENT),
+        expect(trial, conflicts_with(trial, with_ttl(op_of(kind, KEY_B, fresh), ttl), LMK_ABSENT),
                "LMK_CHANGED and LMK_ABSENT for a record that is not there");
     }
     expect(trial,
-           is_stopped_by(trial, op_of(LMK_OP_PUT, KEY_A, LMK_ABSENT), fresh) &&
-               is_stopped_by(trial, op_of(LMK_OP_CHECK, KEY_A, LMK_ABSENT), fresh),
+           conflicts_with(trial, op_of(LMK_OP_PUT, KEY_A, LMK_ABSENT), fresh) &&
+               conflicts_with(trial, op_of(LMK_OP_CHECK, KEY_A, LMK_ABSENT), fresh),
            "LMK_CHANGED for a record that should be absent");
     expect(trial,
            COMMIT(trial, op_of(LMK_OP_CHECK, KEY_A, fresh),
@@ -177,10 +177,10 @@ static void expired_records_are_absent(struct trial *trial)
     for (int waits = 0; waits < 300 && !is_absent(trial, KEY_A); waits++)
         nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
     expect(trial, is_absent(trial, KEY_A), "a record to expire");
-    expect(trial, is_stopped_by(trial, op_of(LMK_OP_CHECK, KEY_A, token), LMK_ABSENT),
+    expect(trial, conflicts_with(trial, op_of(LMK_OP_CHECK, KEY_A, token), LMK_ABSENT),
            "an expired token to fail its check");
     expect(trial,
-           is_stopped_by(trial, with_ttl(op_of(LMK_OP_RENEW, KEY_A, token), HOUR_NS), LMK_ABSENT),
+           conflicts_with(trial, with_ttl(op_of(LMK_OP_RENEW, KEY_A, token), HOUR_NS), LMK_ABSENT),
            "an expired record not to be renewed");
     const uint64_t next = must_commit(trial, put_of(KEY_A, LMK_ABSENT, TEXT("heir")));
     expect(trial, next > token && record_is(trial, KEY_A, next, TEXT("heir")),

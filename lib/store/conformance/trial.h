@@ -1,4 +1,4 @@
-/* What the conformance checks are written with. A trial is one run of one check. */
+/* Helpers for writing conformance checks. A trial is one run of one check. */
 #ifndef LOWMARK_STORE_CONFORMANCE_TRIAL_H
 #define LOWMARK_STORE_CONFORMANCE_TRIAL_H
 
@@ -16,14 +16,14 @@
 #define KEY_C TEXT(KEY_PREFIX "c")
 #define HOUR_NS INT64_C(3600000000000)
 
-/* It starts with those three keys absent. */
+/* A trial starts with KEY_A, KEY_B and KEY_C absent. */
 struct trial {
     const lmk_conformance_options *options;
     const lmk_store *store;
     const lmk_log *log;
     lmk_commit_result result; /* of the last commit */
     lmk_error error;          /* of the last call */
-    lmk_error failure;        /* the first */
+    lmk_error failure;        /* describes the first expectation that failed */
     bool failed;
 };
 
@@ -32,7 +32,7 @@ struct check {
     void (*run)(struct trial *trial);
 };
 
-/* Each ends with an entry that has no name. */
+/* Each table ends with an entry that has no name. */
 extern const struct check lmki_store_checks[], lmki_log_checks[], lmki_prune_checks[],
     lmki_race_checks[];
 
@@ -76,7 +76,7 @@ static inline lmk_op with_ttl(lmk_op op, int64_t ttl_ns)
     return op;
 }
 
-/* Gives the version drawn. */
+/* Returns the version drawn. */
 static inline uint64_t must_commit(struct trial *trial, lmk_op op)
 {
     expect(trial, commit_ops(trial, &op, 1) == LMK_OK, "a commit whose condition holds to succeed");
@@ -109,7 +109,7 @@ static inline lmk_batch bounds_of(struct trial *trial)
     return bounds;
 }
 
-/* Every byte value, in an order that is no valid text. NULL fails the trial. */
+/* Allocates pseudo-random bytes, which are not valid text. Without memory, fails the trial. */
 static inline unsigned char *make_noise(struct trial *trial, size_t length)
 {
     unsigned char *noise = malloc(length);

@@ -174,14 +174,12 @@ static int take_lease_with(const struct handle *handle)
     return (int)try_op(handle->store, logged_put("lease", LMK_ABSENT, ""), NULL);
 }
 
+/* It never closes the store, so its commit is only in the write-ahead log. */
 static int open_and_take_lease(struct fixture *fixture)
 {
     struct handle handle;
-    int status = (int)sqlite_backend.open(fixture, (struct opening){0}, &handle, NULL);
-    if (status == LMK_OK)
-        status = take_lease_with(&handle);
-    sqlite_backend.close(&handle);
-    return status;
+    const lmk_status status = sqlite_backend.open(fixture, (struct opening){0}, &handle, NULL);
+    return status == LMK_OK ? take_lease_with(&handle) : (int)status;
 }
 
 static int look_through_lowmark(struct fixture *fixture)
@@ -332,12 +330,10 @@ BACKEND_TEST(sqlite, a_forked_child_may_close_its_inherited_handle)
     put_record(fixture->store, "key", "old");
     const pid_t child = fork_paused_as(fixture, close_inherited_handle, true);
     fixture_leave(fixture);
-    fixture_return(fixture);
-    put_record(fixture->store, "key", "new");
-    fixture_leave(fixture);
+    CHECK_EQUAL(resume(fork_paused(fixture, open_and_take_lease)), LMK_OK);
     CHECK_EQUAL(resume(child), 0);
     fixture_return(fixture);
-    CHECK(has_value(fixture->store, "key", "new"));
+    CHECK_EQUAL(rows_in_log(fixture->log), 2);
 }
 
 static int find_refusals_after_fork(struct fixture *fixture)

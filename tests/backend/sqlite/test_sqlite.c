@@ -2,7 +2,9 @@
 #include "backend/fixture.h"
 #include "backend/pair.h"
 
+#include <lowmark/conformance.h>
 #include <lowmark/sqlite.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -159,6 +161,31 @@ BACKEND_TEST(sqlite, a_disk_error_in_a_commit_is_an_unknown_outcome)
     CHECK(*acknowledged > 0);
     CHECK(pair_audit(fixture->store, fixture->log, acknowledged) <= 1);
     munmap((void *)acknowledged, sizeof *acknowledged);
+}
+
+static void *open_and_check_conformance(void *argument)
+{
+    struct fixture *fixture = argument;
+    if (sqlite_backend.open(fixture, (struct opening){0}, &fixture->handle, NULL) != LMK_OK)
+        return NULL;
+    const lmk_conformance_options options = {
+        .size = sizeof options, .store = fixture->handle.store, .log = fixture->handle.log};
+    return lmk_check_conformance(&options, NULL) == LMK_OK ? fixture : NULL;
+}
+
+/* The figure is the manual's. Where the system's minimum is more, the default stack stays. */
+BACKEND_TEST(sqlite, the_largest_calls_fit_a_small_stack)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    void *conformed;
+    fixture_leave(fixture);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, (size_t)64 << 10);
+    REQUIRE(pthread_create(&thread, &attributes, open_and_check_conformance, fixture) == 0);
+    pthread_join(thread, &conformed);
+    CHECK(conformed);
+    pthread_attr_destroy(&attributes);
 }
 
 struct doomed {

@@ -85,6 +85,27 @@ BACKEND_TEST(sqlite, a_prune_lets_a_waiting_writer_go_first_even_if_borrowed)
     sqlite_backend.disconnect(connection);
 }
 
+BACKEND_TEST(sqlite, a_borrowed_connection_that_waits_is_not_overtaken)
+{
+    void *connection = sqlite_backend.connect(fixture);
+    struct handle borrowed = fixture_open(fixture, (struct opening){.connection = connection});
+    int times_first = 0;
+    for (int trial = 0; trial < 2 * TRIALS; trial++) {
+        struct writer writer;
+        void *blocker = block_writers(fixture);
+        pause_briefly();
+        start_writer(&writer, borrowed.store);
+        await_queued_writer(fixture);
+        sqlite_backend.disconnect(blocker);
+        const uint64_t later = put_record(fixture->store, "key", "");
+        CHECK_STATUS(join_writer(&writer), LMK_OK);
+        times_first += writer.result.version < later;
+    }
+    CHECK(times_first > TRIALS);
+    sqlite_backend.close(&borrowed);
+    sqlite_backend.disconnect(connection);
+}
+
 static int write_when_resumed(struct handle *handle, void *unused)
 {
     (void)unused;
