@@ -2,6 +2,7 @@
  * Seeded schedules of the real code. Three actors, each with its own handle, make random calls and
  * switch before any access to the table. One of them may die at any such step.
  */
+#include "base/sanitizer.h"
 #include "shm/fixture.h"
 #include "shm/table.h"
 #include "support/random.h"
@@ -14,7 +15,11 @@
 enum {
     ACTORS = 3,
     CALLS = 5,
+#ifdef LMK_THREAD_SANITIZER
+    SCHEDULES = 600, /* Its switches are slow, and it has only one thread to watch here. */
+#else
     SCHEDULES = 6000,
+#endif
     SPAN = 6 /* Positions are drawn from the first so many. */
 };
 
@@ -264,7 +269,7 @@ TEST(shm, seeded_schedules_keep_every_rule)
         if (!CHECK(!stage.broken))
             printf("Schedule %llu breaks the rule: %s\n", (unsigned long long)seed, stage.broken);
     }
-    CHECK(late_refusals > 100 && vetoes > 100);
+    CHECK(late_refusals > SCHEDULES / 60 && vetoes > SCHEDULES / 60);
     for (size_t i = 0; i < ACTORS; i++)
         fiber_destroy(fibers[i]);
     lmk_shm_close(referee);
