@@ -3,7 +3,7 @@
  * only as long as a scan may read.
  */
 #include "input.h"
-#include "set/scan.h"
+#include "set/index/scan.h"
 
 #include <stdbool.h>
 
@@ -26,7 +26,6 @@ static void check_narrow(const leaf_scans *scans, fuzz_input input, uint32_t cou
     }
     FUZZ_REQUIRE(scans->count_narrow(keys, count, bound) == at_or_below);
     FUZZ_REQUIRE(scans->lowest_narrow(keys, count) == lowest);
-    FUZZ_REQUIRE(scans->least_narrow(keys, count) == keys[lowest]);
     free(keys);
 }
 

@@ -1,6 +1,6 @@
 /* The hybrid sort and its selection of the nth, against libc's qsort. */
 #include "input.h"
-#include "set/set.h"
+#include "set/core/state.h"
 
 #include <string.h>
 
@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cursor_entry *sorted = copy_of(given, count), *selected = copy_of(given, count);
     qsort(expected, count, sizeof *expected, by_position);
     lmki_sort(sorted, count);
-    lmki_sort_around(selected, count, nth);
+    lmki_select_nth(selected, count, nth);
     check_nothing_lost(given, sorted, count);
     check_nothing_lost(given, selected, count);
     for (size_t i = 0; i < count; i++) {

@@ -15,6 +15,7 @@
 #include <lowmark/log.h>
 #include <lowmark/memory.h>
 #include <lowmark/optimistic.h>
+#include <lowmark/pin.h>
 #include <lowmark/poller.h>
 #include <lowmark/position.h>
 #include <lowmark/save.h>
@@ -24,5 +25,6 @@
 #include <lowmark/status.h>
 #include <lowmark/store.h>
 #include <lowmark/version.h>
+#include <lowmark/watch.h>
 
 #endif

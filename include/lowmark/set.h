@@ -4,24 +4,25 @@
  *
  * A set holds the cursors of one log. A cursor at P still needs P and all that follows; at the end
  * of a segment, move it to {segment + 1, 0}. A cursor is tracked, untracked, evicted or removed.
- * Only tracked ones count in queries and hold data back; a call that needs one returns the state's
- * own status: LMK_UNTRACKED, LMK_EVICTED or LMK_REMOVED.
+ * Only tracked cursors count in queries and hold data back. A call that needs a tracked cursor
+ * gives LMK_UNTRACKED, LMK_EVICTED or LMK_REMOVED for any other.
  *
  * Threads: any call may come from any thread, also on the same cursor, except lmk_set_destroy.
  * There is no hidden thread and no global state. A forked child may use a set if no call was in
- * progress at the fork.
+ * progress at the fork. No call can be cancelled with a lock held, if your allocator cannot.
  *
- * Locking: calls marked [no lock] never wait for the set's lock. Others may.
+ * Locking: calls marked [no lock] never wait for the set's lock. Others may. A call with much to do
+ * lets others have the lock about once a millisecond.
  *
- * Queries: a query sees every change that returned before it began. Each advance that overlaps it
- * is seen or not, on its own. An answer can be out of date when it returns: only the floor
- * authorises deleting data.
+ * Queries: a query sees every change that returned before it began. It may see any of the advances
+ * that overlap it, and miss the others. An answer can be out of date when it returns: only the
+ * floor authorises deleting data.
  *
  * Floor: the floor never falls, and no tracked cursor is ever below it.
  *
- * Failure: a call that fails has changed nothing. Only create, add, seek and rejoin can return
- * LMK_NO_MEMORY. A NULL that is not allowed gives LMK_INVALID; a call that returns no status does
- * nothing and returns 0, NULL or {0, 0}.
+ * Failure: a call that fails has changed nothing. Only calls that create, add, seek, rejoin, ack,
+ * save or load can give LMK_NO_MEMORY. A NULL that is not allowed gives LMK_INVALID; a call that
+ * returns no status then does nothing, and returns 0, NULL or {0, 0}.
  *
  * Memory: removed cursors that no handle holds are swept without any query: at most max(64, size)
  * remain, and none once the set is empty.
@@ -47,28 +48,40 @@ LMK_BEGIN_DECLS
 typedef struct lmk_set lmk_set;
 
 /*
- * A handle on one cursor. Each one from add, find, retain or slowest_cursor is released once. A
+ * A handle on one cursor. Release each one from add, find, retain, list or slowest_cursor once. A
  * handle outlives its cursor's removal, and never refers to a later cursor of the same name.
  */
 typedef struct lmk_cursor lmk_cursor;
 
 /*
- * Zero in any field but size is its default. A size below this first layout's is LMK_INVALID; so
- * is a larger one than the library knows, unless the rest is zero.
+ * Zero in any field but size is its default. The size may be that of any release since 1.0. A
+ * smaller one is LMK_INVALID, and so is a later release's if a field unknown to this one is set.
  */
 typedef struct lmk_set_options {
     size_t size;   /* sizeof(lmk_set_options) */
-    lmk_pos floor; /* what is already gone */
+    lmk_pos floor; /* all before it is deleted already */
     void *context; /* for the callbacks below */
     /*
-     * Once for non-NULL data, as soon as its cursor is removed and the last handle, lent ones
-     * included, is gone; on that thread, with no lock held. It may call back in, except during
-     * lmk_set_destroy.
+     * Called once for a cursor's non-NULL data, as soon as the cursor is removed and its last
+     * handle, even a lent one, is gone. It runs on that thread, with no lock held. It may call the
+     * set, except during lmk_set_destroy. Leaving it by longjmp or an exception can leak memory.
      */
     void (*release_data)(void *context, void *data);
-    /* Both or neither: all of this set's memory. Thread-safe; must not call back in. */
+    /*
+     * Give both or neither, for all of this set's memory. size is a multiple of alignment. They
+     * must be thread-safe, must not call the set, and must return normally, as a lock may be held.
+     */
     void *(*allocate)(void *context, size_t size, size_t alignment);
     void (*deallocate)(void *context, void *block, size_t size, size_t alignment);
+    /*
+     * Starts each named cursor in a random generation, rather than in 0. An ack that was meant for
+     * an earlier cursor of that name, or is from before a restart, then gives LMK_CHANGED. A set
+     * from lmk_set_load always does this.
+     */
+    bool random_generations;
+    /* Returns the data for a cursor that lmk_set_load has made. It runs only if the load succeeds.
+     */
+    void *(*load_data)(void *context, const char *name);
 } lmk_set_options;
 
 /* ---- The set and its members ---- */
@@ -83,8 +96,9 @@ LMK_API lmk_status lmk_set_create(const lmk_set_options *options, lmk_set **set)
 LMK_API void lmk_set_destroy(lmk_set *set);
 
 /*
- * Adds a cursor. name is any bytes but NUL, and is copied. name NULL: anonymous, and removed when
- * its last handle is released. at NULL: untracked. cursor NULL: no handle wanted.
+ * Adds a cursor. name is any bytes but NUL, and is copied. If name is NULL the cursor is anonymous,
+ * and is removed when its last handle is released, whoever holds that. If `at` is NULL it is
+ * untracked. If cursor is NULL, no handle is made.
  *
  * LMK_INVALID for an empty name, or an anonymous cursor without a handle; LMK_EXISTS if the name
  * is taken; LMK_BELOW_FLOOR; LMK_LIMIT past LMK_NAME_MAX or LMK_CURSORS_MAX; LMK_NO_MEMORY. After
@@ -93,16 +107,19 @@ LMK_API void lmk_set_destroy(lmk_set *set);
 LMK_API lmk_status lmk_set_add(lmk_set *set, const char *name, const lmk_pos *at, void *data,
                                lmk_cursor **cursor);
 
-/* Gives a new handle on the cursor of that name, or LMK_NOT_FOUND. Names are checked as in add. */
+/* A new handle on the cursor of that name. LMK_NOT_FOUND; LMK_INVALID or LMK_LIMIT as in add. */
 LMK_API lmk_status lmk_set_find(lmk_set *set, const char *name, lmk_cursor **cursor);
 
-/* Removes the cursor of that name, or gives LMK_NOT_FOUND. Names are checked as in add. */
+/* Removes the cursor of that name. LMK_NOT_FOUND; LMK_INVALID or LMK_LIMIT as in add. */
 LMK_API lmk_status lmk_set_remove(lmk_set *set, const char *name);
 
 /*
  * [no lock] to walk; dropping a cursor's last handle on the way may take it. Visits each cursor
  * that is present throughout exactly once, in no set order, until visit returns false. The handle
  * is lent for the visit, which may make any call but destroy.
+ *
+ * A visit may leave by longjmp, an exception or cancellation. That ends the walk, and the lent
+ * handle is then yours to release.
  */
 LMK_API void lmk_set_each(lmk_set *set, bool (*visit)(void *context, lmk_cursor *cursor),
                           void *context);
@@ -122,8 +139,9 @@ LMK_API const char *lmk_cursor_name(const lmk_cursor *cursor);
 LMK_API void *lmk_cursor_data(const lmk_cursor *cursor);
 
 /*
- * [no lock] Where a tracked cursor is. Also fills its outputs with LMK_EVICTED: where the cursor
- * stopped. The generation (may be NULL) changes with each seek, rejoin, untrack and eviction.
+ * [no lock] Where the cursor is, and its generation (may be NULL), which changes with each seek,
+ * rejoin, take-over, untrack and eviction. LMK_EVICTED also fills both, with where the cursor
+ * stopped. LMK_UNTRACKED and LMK_REMOVED do not.
  */
 LMK_API lmk_status lmk_cursor_position(const lmk_cursor *cursor, lmk_pos *pos,
                                        uint64_t *generation);
@@ -131,9 +149,11 @@ LMK_API lmk_status lmk_cursor_position(const lmk_cursor *cursor, lmk_pos *pos,
 /* ---- Moving ---- */
 
 /*
- * [no lock] The hot path: forward only (else LMK_BACKWARD), staying put is LMK_OK, no allocation.
- * Lock-free, except that a change of segment or a very long step may wait for another thread that
- * is making such a move, or a seek, on this same cursor.
+ * [no lock] Moves a tracked cursor forward, or leaves it where it is. LMK_BACKWARD; LMK_UNTRACKED,
+ * LMK_EVICTED or LMK_REMOVED. It never allocates.
+ *
+ * A step of under 2^32 within a segment is lock-free. Any other takes this cursor's own spin lock,
+ * and so may wait for such a step, a seek, a take-over or an ack on the same cursor.
  */
 LMK_API lmk_status lmk_cursor_advance(lmk_cursor *cursor, lmk_pos to);
 
@@ -144,20 +164,40 @@ LMK_API lmk_status lmk_cursor_advance(lmk_cursor *cursor, lmk_pos to);
 LMK_API lmk_status lmk_cursor_advance_if(lmk_cursor *cursor, uint64_t generation, lmk_pos to);
 
 /*
- * Moves in any direction; tracks an untracked cursor. LMK_BELOW_FLOOR or LMK_EVICTED where data is
- * lost.
+ * Moves the cursor in either direction, and tracks it if it is untracked. LMK_BELOW_FLOOR or
+ * LMK_EVICTED if data that it needs may be gone; LMK_REMOVED; LMK_NO_MEMORY.
  */
 LMK_API lmk_status lmk_cursor_seek(lmk_cursor *cursor, lmk_pos to);
 
 /*
  * A seek that accepts the loss: revives an evicted cursor, and lands on max(to, floor), which it
- * stores in *landed unless that is NULL.
+ * stores in *landed unless that is NULL. LMK_REMOVED; LMK_NO_MEMORY.
  */
 LMK_API lmk_status lmk_cursor_rejoin(lmk_cursor *cursor, lmk_pos to, lmk_pos *landed);
 
 /*
+ * lmk_cursor_seek, but LMK_CHANGED unless the cursor is still in *generation, however far it has
+ * advanced. LMK_REMOVED and LMK_EVICTED come before that test. LMK_OK stores the new generation.
+ */
+LMK_API lmk_status lmk_cursor_seek_if(lmk_cursor *cursor, uint64_t *generation, lmk_pos to);
+
+/*
+ * lmk_cursor_rejoin, but LMK_CHANGED unless the cursor is still in *generation. LMK_REMOVED comes
+ * before that test. LMK_OK stores the new generation.
+ */
+LMK_API lmk_status lmk_cursor_rejoin_if(lmk_cursor *cursor, uint64_t *generation, lmk_pos to,
+                                        lmk_pos *landed);
+
+/*
+ * Starts a new generation without moving the cursor, and gives it and the position (may be NULL) in
+ * one step. Each advance_if or ack of the former owner takes effect wholly before that step, or
+ * gives LMK_CHANGED. LMK_UNTRACKED, LMK_EVICTED or LMK_REMOVED.
+ */
+LMK_API lmk_status lmk_cursor_take_over(lmk_cursor *cursor, lmk_pos *pos, uint64_t *generation);
+
+/*
  * Keeps the cursor in the set, but stops it counting and holding data back. LMK_OK if untracked
- * already. An evicted cursor stays evicted, and gives LMK_EVICTED.
+ * already. An evicted cursor stays evicted, and gives LMK_EVICTED; LMK_REMOVED.
  */
 LMK_API lmk_status lmk_cursor_untrack(lmk_cursor *cursor);
 
@@ -165,8 +205,8 @@ LMK_API lmk_status lmk_cursor_untrack(lmk_cursor *cursor);
 LMK_API lmk_status lmk_cursor_remove(lmk_cursor *cursor);
 
 /*
- * Optimistic delete of a tracked or evicted cursor: LMK_CHANGED unless both values are still what
- * lmk_cursor_position gave. Atomic against advance.
+ * Removes a tracked or evicted cursor, but gives LMK_CHANGED unless both values are still what
+ * lmk_cursor_position gave. LMK_UNTRACKED or LMK_REMOVED. It is atomic against an advance.
  */
 LMK_API lmk_status lmk_cursor_remove_if(lmk_cursor *cursor, uint64_t generation, lmk_pos pos);
 
@@ -176,8 +216,8 @@ LMK_API lmk_status lmk_cursor_remove_if(lmk_cursor *cursor, uint64_t generation,
 LMK_API size_t lmk_set_size(const lmk_set *set);
 
 /*
- * The lowest position of a tracked cursor, or LMK_TOO_FEW. An optimistic read that writes no
- * shared memory, if nothing changed since the last call.
+ * The lowest position of a tracked cursor, or LMK_TOO_FEW. It takes no lock and writes no shared
+ * memory if the slowest cursor has stood still since the last call, however the others advance.
  */
 LMK_API lmk_status lmk_set_slowest(lmk_set *set, lmk_pos *pos);
 
@@ -187,7 +227,7 @@ LMK_API lmk_status lmk_set_slowest_cursor(lmk_set *set, lmk_cursor **cursor, lmk
 /* The position of the nth slowest tracked cursor, from n = 0, or LMK_TOO_FEW. */
 LMK_API lmk_status lmk_set_nth_slowest(lmk_set *set, size_t n, lmk_pos *pos);
 
-/* The same from the front: n + 1 cursors have all that precedes the nth fastest. */
+/* The nth fastest, from n = 0, or LMK_TOO_FEW. So n + 1 cursors have read all before *pos. */
 LMK_API lmk_status lmk_set_nth_fastest(lmk_set *set, size_t n, lmk_pos *pos);
 
 /* How many tracked cursors are at or before pos: the reads still to come of the entry there. */
@@ -196,17 +236,33 @@ LMK_API size_t lmk_set_count_at_or_before(lmk_set *set, lmk_pos pos);
 /* That count at this cursor's position, itself included; 0 unless it is tracked. */
 LMK_API size_t lmk_cursor_rank(lmk_cursor *cursor);
 
+/* One cursor, as lmk_set_list saw it. */
+typedef struct lmk_cursor_info {
+    lmk_cursor *cursor; /* a new handle: release it */
+    lmk_pos pos;
+    uint64_t generation;
+} lmk_cursor_info;
+
+/*
+ * Fills `found` with up to max tracked cursors, slowest first, after skipping the `skip` slowest,
+ * and returns how many. Pages fit together, ties too, only while the set does not change.
+ *
+ * The cost grows with max and the logarithm of the size. One call is one query, and holds the lock
+ * while it fills `found`: ask for some thousands at a time to keep that under a millisecond.
+ */
+LMK_API size_t lmk_set_list(lmk_set *set, size_t skip, lmk_cursor_info *found, size_t max);
+
 /* What a set holds and has done. */
 typedef struct lmk_set_stats {
     size_t size;                   /* sizeof(lmk_set_stats), set by the caller */
-    size_t tracked, pending, dead; /* cursors; dead ones await compaction */
+    size_t tracked, pending, dead; /* cursors; pending ones await a flush, dead ones compaction */
     size_t bytes;                  /* all that the set has allocated */
     uint64_t flushes, compactions;
 } lmk_set_stats;
 
 /*
- * Changes nothing, and does not flush. LMK_INVALID if stats->size is below this first layout's;
- * fields that the library does not know are zeroed.
+ * Fills *stats, without a flush. LMK_INVALID if stats->size is below that of release 1.0. Fields
+ * that the library does not know are zeroed.
  */
 LMK_API lmk_status lmk_set_get_stats(lmk_set *set, lmk_set_stats *stats);
 
@@ -216,21 +272,30 @@ LMK_API lmk_status lmk_set_get_stats(lmk_set *set, lmk_set_stats *stats);
 LMK_API lmk_pos lmk_set_floor(const lmk_set *set);
 
 /*
- * Raises the floor to min(limit, slowest) and returns the floor; all before it may be deleted.
- * With no tracked cursor that is limit, for good: never pass more than the log's end, and hold an
- * anonymous cursor at the floor while reloading cursors after a restart.
+ * Raises the floor to the lowest of limit, the slowest cursor and the oldest pin, and returns the
+ * floor: all before it may be deleted. It takes no lock while the slowest cursor stands at the
+ * floor.
+ *
+ * With no tracked cursor and no pin, the floor rises to limit and never comes back. So never pass
+ * more than the log's durable end, and hold a pin at the floor while you reload cursors by hand.
  */
 LMK_API lmk_pos lmk_set_raise_floor(lmk_set *set, lmk_pos limit);
 
 /*
- * Evicts the tracked cursors before pos, and returns how many. Atomic against advance, cursor by
- * cursor. It does not raise the floor.
+ * Evicts the tracked cursors before pos, anonymous ones too, and returns how many. Each eviction is
+ * atomic against an advance, and other calls may come between two. It does not raise the floor.
  */
 LMK_API size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos);
 
 /*
- * Back-pressure: sleeps until it sees no tracked cursor before pos. timeout_ns 0 polls, < 0 is for
- * ever. LMK_TIMEOUT or LMK_INTERRUPTED otherwise.
+ * Evicts one cursor, but gives LMK_CHANGED unless both values are still what lmk_cursor_position or
+ * lmk_set_list gave. LMK_UNTRACKED, LMK_EVICTED or LMK_REMOVED. It is atomic against an advance.
+ */
+LMK_API lmk_status lmk_cursor_evict_if(lmk_cursor *cursor, uint64_t generation, lmk_pos pos);
+
+/*
+ * For back-pressure: sleeps until it sees no tracked cursor before pos, and gives LMK_OK. A
+ * timeout_ns of 0 never sleeps, and one below 0 never ends. LMK_TIMEOUT; LMK_INTERRUPTED.
  */
 LMK_API lmk_status lmk_set_wait_reached(lmk_set *set, lmk_pos pos, int64_t timeout_ns);
 

@@ -3,6 +3,7 @@
 #include <lowmark/allocator.h>
 #include <stdalign.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 /*
@@ -34,14 +35,24 @@ void *lmki_allocate(size_t size, size_t alignment)
         return mallocx(size, jemalloc_flags(alignment));
     if (alignment <= alignof(max_align_t))
         return malloc(size);
-    void *block;
-    return posix_memalign(&block, alignment, size) == 0 ? block : NULL;
+    /*
+     * Before 2.38, glibc's aligned_alloc cannot reuse a block that it gave out, so the heap grows
+     * as leaves come and go. Align by hand, and keep malloc's pointer just before the block.
+     */
+    char *start = malloc(size + alignment);
+    if (!start)
+        return NULL;
+    void **block = (void *)(start + alignment - (uintptr_t)start % alignment);
+    block[-1] = start;
+    return block;
 }
 
 void lmki_deallocate(void *block, size_t size, size_t alignment)
 {
-    if (block && has_jemalloc())
+    if (!block)
+        return;
+    if (has_jemalloc())
         sdallocx(block, size, jemalloc_flags(alignment));
     else
-        free(block);
+        free(alignment <= alignof(max_align_t) ? block : ((void **)block)[-1]);
 }

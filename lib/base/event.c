@@ -54,14 +54,27 @@ struct timespec lmki_event_deadline(int64_t timeout_ns)
     return deadline;
 }
 
+bool lmki_deadline_has_passed(const struct timespec *deadline)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec != deadline->tv_sec ? now.tv_sec > deadline->tv_sec
+                                          : now.tv_nsec >= deadline->tv_nsec;
+}
+
+/* ck_ec would sleep in growing steps, and the last of them overshoots the deadline. */
+static int sleep_to_deadline(const struct ck_ec_wait_state *state, struct timespec *step_end)
+{
+    *step_end = *(const struct timespec *)state->data;
+    return 0;
+}
+
 bool lmki_event_sleep(event_count *event, uint32_t ticket, const struct timespec *deadline)
 {
     /* ck_ec does not look at the clock if there has been a signal, and signals may never stop. */
-    struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    const bool overdue = now.tv_sec != deadline->tv_sec ? now.tv_sec > deadline->tv_sec
-                                                        : now.tv_nsec >= deadline->tv_nsec;
-    return !overdue && ck_ec32_wait(event, &any_producer, ticket, deadline) == 0;
+    struct timespec end = *deadline;
+    return !lmki_deadline_has_passed(deadline) &&
+           ck_ec32_wait_pred(event, &any_producer, ticket, sleep_to_deadline, &end, deadline) == 0;
 }
 
 typedef struct condition {

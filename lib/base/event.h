@@ -30,6 +30,8 @@ void lmki_event_signal(event_count *event);
 /* On the monotonic clock. A negative timeout gives a deadline that never comes. */
 struct timespec lmki_event_deadline(int64_t timeout_ns);
 
+bool lmki_deadline_has_passed(const struct timespec *deadline);
+
 /* False if the deadline came before a signal. */
 bool lmki_event_sleep(event_count *event, uint32_t ticket, const struct timespec *deadline);
 

@@ -23,23 +23,20 @@ static bool is_free(void *lock)
 }
 
 /* A bare system call, since nanosleep would make advance a cancellation point. */
-static void nap(void)
+void lmki_nap(void)
 {
     const int callers_errno = errno;
     syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
     errno = callers_errno;
 }
 
-void lmki_spin_await_free(spin_lock *lock)
+void lmki_back_off(uint64_t round)
 {
-    ck_backoff_t backoff = SPIN_FIRST_PAUSE;
-    for (uint64_t round = 0; !is_free(lock); round++) {
-        PROBE(REBASE_BLOCKED);
-        if (round < SPIN_ROUNDS)
-            ck_backoff_eb(&backoff);
-        else
-            nap();
-    }
+    PROBE(SPIN_BLOCKED);
+    if (round < SPIN_ROUNDS)
+        ck_backoff_eb(&(ck_backoff_t){(ck_backoff_t)SPIN_FIRST_PAUSE << round});
+    else
+        lmki_nap();
 }
 
 void lmki_lock_contended(write_lock *lock)

@@ -1,4 +1,4 @@
-/* The two locks, on ck_spinlock. All zero is unlocked. */
+/* A spin lock and a sleeping lock, both on ck_spinlock. All zero is unlocked. */
 #ifndef LOWMARK_BASE_LOCK_H
 #define LOWMARK_BASE_LOCK_H
 
@@ -31,8 +31,20 @@ static inline void spin_unlock(spin_lock *lock)
     ck_spinlock_fas_unlock(lock);
 }
 
-/* Returns once it has seen the lock free. It naps if the holder seems to have lost its core. */
-void lmki_spin_await_free(spin_lock *lock);
+/* Sleeps for about 50 microseconds. */
+void lmki_nap(void);
+
+/*
+ * One round of waiting for another thread, counted from 0. The first rounds spin. Later ones nap,
+ * since that thread has probably lost its core.
+ */
+void lmki_back_off(uint64_t round);
+
+static inline void spin_await_free(spin_lock *lock)
+{
+    for (uint64_t round = 0; ck_spinlock_fas_locked(lock); round++)
+        lmki_back_off(round);
+}
 
 /* Spins briefly, then sleeps: with more threads than cores, spinning only delays the holder. */
 typedef struct write_lock {
@@ -65,7 +77,19 @@ static inline void lock_release(write_lock *lock)
         lmki_event_signal(&lock->released);
 }
 
-/* Touches nothing once the lock is free. False, with it still held, if there are sleepers to wake.
+/* Releases the lock, and leaves any sleeper time to take it before the caller can again. */
+static inline void lock_hand_over(write_lock *lock)
+{
+    const bool is_wanted = event_has_sleepers(&lock->released);
+    lock_release(lock);
+    PROBE(LOCK_YIELDED);
+    if (is_wanted)
+        lmki_nap();
+}
+
+/*
+ * Releases the lock without reading it afterwards, so the next holder may free it. Returns false,
+ * with the lock still held, if there are sleepers to wake.
  */
 static inline bool lock_release_quietly(write_lock *lock)
 {

@@ -5,7 +5,7 @@
 #include <lowmark/position.h>
 #include <stdbool.h>
 
-/* One number compares without a branch, which unsorted positions would mispredict. */
+/* As one number, positions compare without a branch, which unsorted ones would mispredict. */
 __extension__ typedef unsigned __int128 wide_pos;
 
 #define POS_MAX ((lmk_pos){UINT64_MAX, UINT64_MAX})
@@ -24,6 +24,11 @@ static inline bool pos_before(lmk_pos a, lmk_pos b)
 static inline bool pos_equal(lmk_pos a, lmk_pos b)
 {
     return a.segment == b.segment && a.offset == b.offset;
+}
+
+static inline lmk_pos pos_min(lmk_pos a, lmk_pos b)
+{
+    return pos_before(b, a) ? b : a;
 }
 
 #endif

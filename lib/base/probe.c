@@ -2,4 +2,5 @@
 
 #ifdef LMK_TESTING
 void (*_Atomic lmki_probe_hook)(probe point);
+_Thread_local uintptr_t lmki_simulated_thread;
 #endif

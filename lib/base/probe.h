@@ -7,39 +7,50 @@
 
 typedef enum probe {
     /* Steps of the protocols, where another thread can interleave. */
-    PROBE_CURSOR_WORD_READ, /* before its base is */
-    PROBE_CURSOR_BASE_READ, /* before the word is read again */
+    PROBE_CURSOR_WORD_READ,
+    PROBE_CURSOR_BASE_READ,
     PROBE_ADVANCE_BEFORE_COMMIT,
-    PROBE_ADVANCE_COMMITTED, /* before the first mark */
-    PROBE_MARK_SET,          /* before the next one up */
-    PROBE_ADVANCE_MARKED,    /* before the wake-up */
-    PROBE_WATCH_CLEARED,     /* before the wake-up */
+    PROBE_ADVANCE_COMMITTED,
+    PROBE_MARK_SET,
+    PROBE_ADVANCE_MARKED,
+    PROBE_BIAS_BEFORE_BUSY,
+    PROBE_BIAS_CONFIRMED,
+    PROBE_BIAS_REVOKED,
     PROBE_REBASE_LOCKED,
     PROBE_REBASE_HALF_FILLED,
     PROBE_REBASE_BEFORE_COMMIT,
-    PROBE_GENERATION_FLIPPED, /* in the word, before the full number follows */
+    PROBE_GENERATION_FLIPPED,
     PROBE_LOCK_TAKEN,
+    PROBE_LOCK_YIELDED,
     PROBE_FLUSH_BEGUN,
-    PROBE_FLUSH_MARKS_READ, /* of one group, before they are cleared */
+    PROBE_FLUSH_MARKS_READ,
     PROBE_FLUSH_MARKS_CLEARED,
     PROBE_FLUSH_CURSORS_READ,
+    PROBE_BULK_SORTED,
+    PROBE_WITNESS_BEFORE_STORE,
     PROBE_SLOWEST_HALF_READ,
     PROBE_SLOWEST_HALF_PUBLISHED,
     PROBE_LATCH_HALF_READ,
     PROBE_LATCH_HALF_WRITTEN,
     PROBE_FLOOR_BEFORE_RAISE,
+    PROBE_FLOOR_BEFORE_INTENT,
+    PROBE_PIN_BEFORE_PUBLISH,
+    PROBE_PIN_PUBLISHED,
     PROBE_EVICT_BEFORE_COMMIT,
     PROBE_REMOVE_BEFORE_COMMIT,
     PROBE_RELEASE_BEFORE_LOCK,
     PROBE_COMPACTION_BEGUN,
-    PROBE_GROUP_UNLINKED, /* before the check for walks */
+    PROBE_GROUP_UNLINKED,
     PROBE_WALK_ENTERED_GROUP,
     PROBE_EACH_BEFORE_RETAIN,
-    PROBE_WAIT_BEFORE_WATCH,
+    PROBE_WATCH_LIST_CHANGING,
+    PROBE_WATCH_LINKED,
+    PROBE_WATCH_BEFORE_COUNT,
+    PROBE_WATCH_BEFORE_WAKE,
 
     /* The thread cannot go on until another has acted. */
     PROBE_LOCK_BLOCKED,
-    PROBE_REBASE_BLOCKED,
+    PROBE_SPIN_BLOCKED,
     PROBE_WAIT_BEFORE_SLEEP,
 
     /* Paths that a test wants to know it reached. */
@@ -59,9 +70,13 @@ typedef enum probe {
 
 #ifdef LMK_TESTING
 #include <stdatomic.h>
+#include <stdint.h>
 
 /* Called at each point, on the thread that reached it. NULL at first. */
 extern void (*_Atomic lmki_probe_hook)(probe point);
+
+/* A test that runs several simulated threads on a real one stores the running one's id here. */
+extern _Thread_local uintptr_t lmki_simulated_thread;
 
 static inline void probe_reached(probe point)
 {

@@ -1,42 +1,42 @@
 /* The floor, and eviction. */
-#include "set/set.h"
+#include "set/core/bias.h"
+#include "set/core/pins.h"
+#include "set/core/slowest.h"
+#include "set/core/transition.h"
+#include "set/core/witness.h"
 
 lmk_pos lmk_set_floor(const lmk_set *set)
 {
     return set ? latch_read(&set->floor) : (lmk_pos){0, 0};
 }
 
-lmk_pos lmk_set_raise_floor(lmk_set *set, lmk_pos limit)
+static NOINLINE lmk_pos raise_floor_under_lock(lmk_set *set, lmk_pos limit)
 {
-    lmk_pos floor = lmk_set_floor(set);
-    if (!set || !pos_before(floor, limit))
-        return floor;
-    /* One hold from the minimum to the store: no add or seek can land below it in between. */
-    lock_acquire(&set->lock);
-    set_flush(set);
-    const lmk_pos slowest = set->index.size > 0 ? index_least(&set->index) : limit;
-    const lmk_pos wanted = pos_before(slowest, limit) ? slowest : limit;
+    set_lock(set);
+    /* The lock is held from here to the store, so no add or seek can land below the result. */
+    lmk_pos wanted = pos_min(lmki_find_slowest(set).pos, limit);
     PROBE(FLOOR_BEFORE_RAISE);
-    floor = latch_read(&set->floor);
+    lmk_pos floor = latch_read(&set->floor);
+    if (set->pins)
+        wanted = pins_allow_floor(set->pins, floor, wanted);
+    /* Pairs with latch_read, and makes the floor visible to every thread when we return. */
     if (pos_before(floor, wanted))
-        latch_write(&set->floor, floor = wanted);
-    lock_release(&set->lock);
+        latch_write(&set->floor, floor = wanted, memory_order_seq_cst);
+    bias_note_query(set, QUERY_SLOWEST);
+    set_unlock(set);
     return floor;
 }
 
-lmk_cursor *lmki_find_laggard(lmk_set *set, lmk_pos pos, cursor_view *seen)
+lmk_pos lmk_set_raise_floor(lmk_set *set, lmk_pos limit)
 {
-    while (set->index.size > 0) {
-        const cursor_entry slowest = index_lowest(&set->index);
-        if (!pos_before(slowest.pos, pos))
-            break;
-        *seen = cursor_read(slowest.cursor, true);
-        if (pos_before(seen->pos, pos))
-            return slowest.cursor;
-        slowest_withdraw(&set->slowest);
-        index_move(&set->index, slowest.cursor, seen->pos);
-    }
-    return NULL;
+    if (UNLIKELY(!set))
+        return (lmk_pos){0, 0};
+    const lmk_pos floor = latch_read(&set->floor);
+    lmk_pos slowest;
+    if (LIKELY(witness_try_read(set, &slowest) && pos_equal(slowest, floor)) ||
+        !pos_before(floor, limit))
+        return floor;
+    return raise_floor_under_lock(set, limit);
 }
 
 size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
@@ -44,13 +44,37 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
     if (!set)
         return 0;
     size_t evicted = 0;
-    lock_acquire(&set->lock);
-    set_flush(set);
-    cursor_view seen;
-    for (lmk_cursor *cursor; (cursor = lmki_find_laggard(set, pos, &seen));) {
+    set_lock(set);
+    /* The index is never ahead of a cursor, so every cursor before pos has an entry before it. */
+    for (uint32_t tries = 1; set->index.size > 0; tries++) {
+        const cursor_entry lowest = index_min_entry(&set->index);
+        if (!pos_before(lowest.pos, pos))
+            break;
+        const cursor_view seen = cursor_read(lowest.cursor, true);
         PROBE(EVICT_BEFORE_COMMIT);
-        evicted += lmki_cursor_try_leave(set, cursor, seen, CURSOR_EVICTED);
+        if (pos_before(seen.pos, pos))
+            evicted += lmki_cursor_try_leave(set, lowest.cursor, seen, CURSOR_EVICTED);
+        else
+            lmki_index_move(&set->index, lowest.cursor, seen.pos);
+        if (tries % CURSORS_PER_HOLD == 0)
+            set_yield(set);
     }
-    lock_release(&set->lock);
+    set_unlock(set);
     return evicted;
+}
+
+lmk_status lmk_cursor_evict_if(lmk_cursor *cursor, uint64_t generation, lmk_pos pos)
+{
+    if (!cursor)
+        return LMK_INVALID;
+    lmk_set *set = cursor_set(cursor);
+    set_lock(set);
+    const cursor_view seen = cursor_read(cursor, true);
+    lmk_status status = word_status(seen.word);
+    PROBE(EVICT_BEFORE_COMMIT);
+    if (status == LMK_OK && (seen.generation != generation || !pos_equal(seen.pos, pos) ||
+                             !lmki_cursor_try_leave(set, cursor, seen, CURSOR_EVICTED)))
+        status = LMK_CHANGED;
+    set_unlock(set);
+    return status;
 }

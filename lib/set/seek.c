@@ -1,86 +1,114 @@
-/* The changes to a cursor that start a new generation. They hold the set's lock. */
-#include "set/set.h"
+/* The calls that start a new generation of a cursor and leave it in the set. */
+#include "set/core/bias.h"
+#include "set/core/transition.h"
 
-/* False if an advance changed the word first. */
-static bool commit_generation(lmk_cursor *cursor, cursor_view seen, uint64_t next)
-{
-    if (!cursor_commit(cursor, seen.word, next ^ WORD_PARITY))
-        return false;
-    PROBE(GENERATION_FLIPPED);
-    /* Pairs with the load in cursor_glance. */
-    atomic_store_explicit(&cursor->generation, seen.generation + 1, memory_order_release);
-    if (UNLIKELY(seen.word & WORD_WATCHED))
-        lmki_wake_watchers(cursor);
-    return true;
-}
+typedef struct seek_request {
+    lmk_pos to;
+    uint64_t *generation; /* NULL if any will do */
+    bool accepts_loss;
+} seek_request;
 
-bool lmki_cursor_try_leave(lmk_set *set, lmk_cursor *cursor, cursor_view seen, cursor_state state)
+/* It never waits for the cursor's lock with the set's held, which would hold up every query. */
+static ALWAYS_INLINE void lock_set_and_cursor(lmk_set *set, lmk_cursor *cursor)
 {
-    if (cursor->leaf)
-        slowest_withdraw(&set->slowest);
-    if (!commit_generation(cursor, seen, (seen.word & ~WORD_STATE) | state))
-        return false;
-    if (cursor->leaf)
-        lmki_index_remove(&set->index, cursor);
-    return true;
-}
-
-/* Never waits for a rebaser with the set's lock held, where it would hold up every query. */
-static void lock_set_and_cursor(lmk_set *set, lmk_cursor *cursor)
-{
-    for (lock_acquire(&set->lock); !spin_try_lock(&cursor->rebasing); lock_acquire(&set->lock)) {
-        lock_release(&set->lock);
-        lmki_spin_await_free(&cursor->rebasing);
+    for (set_lock(set); !spin_try_lock(&cursor->lock); set_lock(set)) {
+        set_unlock(set);
+        spin_await_free(&cursor->lock);
     }
     PROBE(REBASE_LOCKED);
 }
 
-static lmk_status seek_locked(lmk_set *set, lmk_cursor *cursor, lmk_pos *to, bool accepts_loss)
+static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, seek_request *request)
 {
-    cursor_view seen = cursor_read(cursor, true);
+    const cursor_view seen = cursor_read(cursor, true);
     const cursor_state state = word_state(seen.word);
-    if (state == CURSOR_REMOVED || (state == CURSOR_EVICTED && !accepts_loss))
+    if (state == CURSOR_REMOVED || (state == CURSOR_EVICTED && !request->accepts_loss))
         return word_status(seen.word);
+    if (request->generation && *request->generation != seen.generation)
+        return LMK_CHANGED;
     const lmk_pos floor = latch_read(&set->floor);
-    if (pos_before(*to, floor)) {
-        if (!accepts_loss)
+    if (pos_before(request->to, floor)) {
+        if (!request->accepts_loss)
             return LMK_BELOW_FLOOR;
-        *to = floor;
+        request->to = floor;
     }
-
-    slowest_withdraw(&set->slowest);
-    if (state == CURSOR_TRACKED)
-        index_move(&set->index, cursor, *to);
-    else if (!lmki_index_insert(&set->index, cursor, *to))
-        return LMK_NO_MEMORY;
-    while (!commit_generation(cursor, seen,
-                              cursor_prepare_rebase(cursor, seen.word, *to) & ~WORD_STATE))
-        seen = cursor_read(cursor, true);
-    return LMK_OK;
+    const lmk_status status = lmki_cursor_try_place(set, cursor, seen, request->to);
+    if (status == LMK_OK && request->generation)
+        *request->generation = seen.generation + 1;
+    return status;
 }
 
-static lmk_status seek(lmk_cursor *cursor, lmk_pos to, bool accepts_loss, lmk_pos *landed)
+static lmk_status seek_cursor(lmk_cursor *cursor, seek_request request, lmk_pos *landed)
 {
     if (!cursor)
         return LMK_INVALID;
     lmk_set *set = cursor_set(cursor);
-    lock_set_and_cursor(set, cursor);
-    const lmk_status status = seek_locked(set, cursor, &to, accepts_loss);
-    spin_unlock(&cursor->rebasing);
-    lock_release(&set->lock);
+    cursor_record *record = record_of(cursor);
+    __builtin_prefetch(record);
+    lmk_status status;
+    /* An advance can make a try fail. Each try takes the lock anew, so others do not wait for it.
+     */
+    do {
+        lock_set_and_cursor(set, cursor);
+        status = try_seek(set, cursor, &request);
+        cursor_acks *forgotten = status == LMK_OK ? record->acks : NULL;
+        if (UNLIKELY(forgotten))
+            record->acks = NULL;
+        cursor_unlock(cursor);
+        if (UNLIKELY(status == LMK_BUSY))
+            lock_hand_over(&set->lock);
+        else
+            set_unlock(set);
+        if (UNLIKELY(forgotten))
+            forgotten->destroy(forgotten, &set->allocator);
+    } while (UNLIKELY(status == LMK_BUSY));
     if (status == LMK_OK && landed)
-        *landed = to;
+        *landed = request.to;
     return status;
 }
 
 lmk_status lmk_cursor_seek(lmk_cursor *cursor, lmk_pos to)
 {
-    return seek(cursor, to, false, NULL);
+    return seek_cursor(cursor, (seek_request){to, NULL, false}, NULL);
 }
 
 lmk_status lmk_cursor_rejoin(lmk_cursor *cursor, lmk_pos to, lmk_pos *landed)
 {
-    return seek(cursor, to, true, landed);
+    return seek_cursor(cursor, (seek_request){to, NULL, true}, landed);
+}
+
+lmk_status lmk_cursor_seek_if(lmk_cursor *cursor, uint64_t *generation, lmk_pos to)
+{
+    return generation ? seek_cursor(cursor, (seek_request){to, generation, false}, NULL)
+                      : LMK_INVALID;
+}
+
+lmk_status lmk_cursor_rejoin_if(lmk_cursor *cursor, uint64_t *generation, lmk_pos to,
+                                lmk_pos *landed)
+{
+    return generation ? seek_cursor(cursor, (seek_request){to, generation, true}, landed)
+                      : LMK_INVALID;
+}
+
+lmk_status lmk_cursor_take_over(lmk_cursor *cursor, lmk_pos *pos, uint64_t *generation)
+{
+    if (!cursor || !generation)
+        return LMK_INVALID;
+    lmk_set *set = cursor_set(cursor);
+    lock_set_and_cursor(set, cursor);
+    const lmk_status status = word_status(atomic_load(&cursor->word));
+    if (status == LMK_OK) {
+        const cursor_view renewed = lmki_cursor_renew(cursor);
+        cursor_acks *acks = record_of(cursor)->acks;
+        if (acks && acks->generation + 1 == renewed.generation)
+            acks->generation = renewed.generation;
+        if (pos)
+            *pos = renewed.pos;
+        *generation = renewed.generation;
+    }
+    cursor_unlock(cursor);
+    set_unlock(set);
+    return status;
 }
 
 lmk_status lmk_cursor_untrack(lmk_cursor *cursor)
@@ -88,12 +116,10 @@ lmk_status lmk_cursor_untrack(lmk_cursor *cursor)
     if (!cursor)
         return LMK_INVALID;
     lmk_set *set = cursor_set(cursor);
-    lock_acquire(&set->lock);
-    cursor_view seen;
-    do
-        seen = cursor_read(cursor, true);
-    while (word_state(seen.word) == CURSOR_TRACKED &&
-           !lmki_cursor_try_leave(set, cursor, seen, CURSOR_UNTRACKED));
-    lock_release(&set->lock);
-    return word_state(seen.word) == CURSOR_UNTRACKED ? LMK_OK : word_status(seen.word);
+    set_lock(set);
+    const lmk_status status = word_status(atomic_load(&cursor->word));
+    if (status == LMK_OK)
+        lmki_cursor_leave(set, cursor, CURSOR_UNTRACKED);
+    set_unlock(set);
+    return status == LMK_UNTRACKED ? LMK_OK : status;
 }

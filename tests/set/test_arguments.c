@@ -1,5 +1,5 @@
 /* Bad input, limits, and what a handle may do after its cursor or set has gone. */
-#include "set/set.h"
+#include "set/core/state.h"
 #include "support/fixture.h"
 
 #include <stdlib.h>

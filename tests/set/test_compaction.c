@@ -1,5 +1,5 @@
 /* Sweeping, the memory that a set holds, and the index's shape at size. */
-#include "set/set.h"
+#include "set/core/state.h"
 #include "support/fixture.h"
 #include "support/random.h"
 

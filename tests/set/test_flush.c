@@ -14,7 +14,7 @@ TEST(flush, many_advances_of_a_cursor_are_one_pending_move)
     CHECK(book.requests == requests && probes_passed(PROBE_LOCK_TAKEN) == 0);
     CHECK(stats_of(set).pending == 3 && stats_of(set).flushes == 0);
     probes_reset();
-    CHECK_POS(slowest_of(set), at(1));
+    CHECK_EQUAL(lmk_cursor_rank(cursors[1]), 1);
     CHECK_EQUAL(probes_passed(PROBE_CURSOR_WORD_READ), 3);
     CHECK(stats_of(set).pending == 0 && stats_of(set).flushes == 1);
     finish(set, &book, cursors, 500);
@@ -30,9 +30,9 @@ TEST(flush, cursors_that_leave_their_leaves_go_through_the_sort)
         uint64_t movers;
         bool falling;
         probe branch;
-    } batches[] = {{31, true, PROBE_SORT_INSERTION},
-                   {32, false, PROBE_SORT_ORDERED},
-                   {32, true, PROBE_SORT_PARTITION}};
+    } batches[] = {{170, false, PROBE_SORT_ORDERED},
+                   {192, true, PROBE_SORT_PARTITION},
+                   {192, true, PROBE_SORT_INSERTION}};
     size_t moved = 0;
     for (uint64_t batch = 0; batch < 3; batch++) {
         const uint64_t movers = batches[batch].movers;
@@ -137,7 +137,7 @@ TEST(cursor, rebasers_take_turns_at_the_spare_base)
     actor first, second;
     move near = {a, {2, 20}}, far = {a, {3, 30}};
     REQUIRE(actor_start(&first, make_move, &near, PROBE_REBASE_HALF_FILLED, 0));
-    CHECK(actor_start(&second, make_move, &far, PROBE_REBASE_BLOCKED, 0));
+    CHECK(actor_start(&second, make_move, &far, PROBE_SPIN_BLOCKED, 0));
     actor_join(&first);
     actor_join(&second);
     CHECK_POS(position_of(a), ((lmk_pos){3, 30}));

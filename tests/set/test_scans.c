@@ -1,4 +1,4 @@
-#include "set/set.h"
+#include "set/core/state.h"
 #include "support/fixture.h"
 #include "support/random.h"
 
@@ -26,7 +26,6 @@ static void check_narrow(const leaf_scans *scans, uint32_t count, uint64_t *rand
         lowest = keys[i] < keys[lowest] ? i : lowest;
     }
     CHECK_EQUAL(scans->count_narrow(keys, count, bound), below);
-    CHECK_EQUAL(scans->least_narrow(keys, count), keys[lowest]);
     CHECK_EQUAL(scans->lowest_narrow(keys, count), lowest);
 }
 

@@ -1,5 +1,5 @@
-#include "set/cursor.h"
-#include "set/sort.h"
+#include "set/index/sort.h"
+#include "set/storage/cursor.h"
 #include "support/harness.h"
 #include "support/probes.h"
 #include "support/random.h"
@@ -62,7 +62,7 @@ static void check_sort(const cursor_entry *input, size_t count)
     size_t misplaced = 0;
     for (size_t nth = 0; nth < count; nth += 1 + count / 8) {
         memcpy(got, input, count * sizeof *input);
-        lmki_sort_around(got, count, nth);
+        lmki_select_nth(got, count, nth);
         CHECK(is_permutation(got, input, count));
         misplaced += by_position(&got[nth], &want[nth]) != 0;
         for (size_t i = 0; i < count; i++)

@@ -1,4 +1,4 @@
-#include "set/set.h"
+#include "set/core/waking.h"
 #include "support/fixture.h"
 #include "support/probes.h"
 
@@ -17,12 +17,22 @@ static void wait_for_ever(void *argument)
     self->result = lmk_set_wait_reached(self->set, self->wanted, -1);
 }
 
+static size_t sleepers(const lmk_set *set)
+{
+    size_t count = 0;
+    for (const lmk_watch *watch = set->watches ? set->watches->made : NULL; watch;
+         watch = watch->next_made)
+        count += event_has_sleepers(&watch->woken);
+    return count;
+}
+
 static void fall_asleep(waiter *self, lmk_set *set, lmk_pos wanted)
 {
     *self = (waiter){.set = set, .wanted = wanted};
+    const size_t asleep_before = sleepers(set);
     REQUIRE(actor_start(&self->thread, wait_for_ever, self, PROBE_WAIT_BEFORE_SLEEP, 0));
     actor_release(&self->thread);
-    while (!event_has_sleepers(&set->progress))
+    while (sleepers(set) == asleep_before)
         sched_yield();
 }
 
@@ -93,7 +103,7 @@ TEST(wait, advances_that_fall_short_wake_nobody)
     REQUIRE_OK(lmk_cursor_advance(slow, at(5)));
     REQUIRE_OK(lmk_cursor_advance(slow, (lmk_pos){1, 0}));
     REQUIRE_OK(lmk_cursor_advance(other, (lmk_pos){3, 0}));
-    CHECK_EQUAL(probes_passed(PROBE_WATCH_CLEARED), 0);
+    CHECK_EQUAL(probes_passed(PROBE_WATCH_BEFORE_WAKE), 0);
     CHECK(!one.thread.finished);
     REQUIRE_OK(lmk_cursor_advance(slow, (lmk_pos){2, 0}));
     CHECK_STATUS(outcome(&one), LMK_OK);
@@ -141,7 +151,7 @@ TEST(wait, a_timeout_is_never_early)
     CHECK(now_ns() - start >= timeout);
     CHECK_STATUS(lmk_set_wait_reached(set, POS_MAX, 1), LMK_TIMEOUT);
     REQUIRE_OK(lmk_cursor_advance(a, at(6)));
-    CHECK(!(a->word & WORD_WATCHED));
+    CHECK(!set->watching);
     FINISH(set, &book, a);
 }
 

@@ -1,6 +1,6 @@
 #include "support/model.h"
 
-#include "set/set.h"
+#include "set/core/state.h"
 #include "support/invariants.h"
 
 #include <stdio.h>

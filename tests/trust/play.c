@@ -1,6 +1,6 @@
 #include "trust/play.h"
 
-#include "set/set.h"
+#include "set/core/waking.h"
 #include "support/invariants.h"
 #include "support/ledger.h"
 #include "trust/fiber.h"
@@ -18,10 +18,12 @@ enum {
 typedef struct player {
     fiber *fiber;
     bool finished;
-    probe paused_at; /* PROBE_COUNT between calls */
-    uint32_t ticket; /* that it sleeps on */
-    uint32_t spoken; /* lines of its script */
-    uint32_t own;    /* the subject that it added, or 0 */
+    probe paused_at;  /* PROBE_COUNT between calls */
+    bool awaits_bias; /* it is revoking the bias, rather than waiting for a cursor */
+    lmk_watch *watch; /* of its wait */
+    uint32_t ticket;  /* that it sleeps on */
+    uint32_t spoken;  /* lines of its script */
+    uint32_t own;     /* the subject that it added, or 0 */
     sight known[NAMED_CURSORS + 1];
     turn call;
 } player;
@@ -62,11 +64,13 @@ static bool is_ready(stage *self, const player *one)
     switch (one->paused_at) {
     case PROBE_LOCK_BLOCKED:
         return !ck_spinlock_fas_locked(&self->set->lock.held);
-    case PROBE_REBASE_BLOCKED:
-        return !ck_spinlock_fas_locked(&self->judge.subjects[one->call.subject].handle->rebasing);
+    case PROBE_SPIN_BLOCKED:
+        return one->awaits_bias
+                   ? !self->set->bias.record->busy
+                   : !ck_spinlock_fas_locked(&self->judge.subjects[one->call.subject].handle->lock);
     case PROBE_WAIT_BEFORE_SLEEP:
         return one->call.kind == CALL_WAIT_BRIEFLY ||
-               event_ticket(&self->set->progress) != one->ticket;
+               event_ticket(&one->watch->woken) != one->ticket;
     default:
         return !one->finished;
     }
@@ -100,6 +104,15 @@ static bool takes_no_lock(call_kind kind)
            kind == CALL_SIZE || kind == CALL_EACH || kind == CALL_FLOOR || kind == CALL_INTERRUPT;
 }
 
+/* It is the one whose count cannot run out. */
+static lmk_watch *watch_being_armed(const lmk_set *set)
+{
+    lmk_watch *watch = set->watches->made;
+    while ((uint32_t)watch->countdown != UINT32_MAX)
+        watch = watch->next_made;
+    return watch;
+}
+
 static void on_probe(probe point)
 {
     stage *self = open_stage;
@@ -113,12 +126,18 @@ static void on_probe(probe point)
              !takes_no_lock(one->call.kind) || one->paused_at == PROBE_RELEASE_BEFORE_LOCK ||
                  one->paused_at == PROBE_LOCK_BLOCKED,
              "a [no lock] call takes the lock only to drop a last handle");
-    if (point == PROBE_REBASE_BLOCKED)
+    one->awaits_bias =
+        point == PROBE_BIAS_REVOKED || (one->awaits_bias && point == PROBE_SPIN_BLOCKED);
+    if (point == PROBE_SPIN_BLOCKED && !one->awaits_bias)
         rule(self, referee_may_await_rebase(&self->judge, &one->call),
              "only a seek or a long move waits for a rebase");
-    if (point == PROBE_WAIT_BEFORE_SLEEP)
-        one->ticket = self->set->wake_ticket;
+    if (point == PROBE_WATCH_LINKED) {
+        one->watch = watch_being_armed(self->set);
+        one->ticket = event_ticket(&one->watch->woken);
+    }
+    lmki_simulated_thread = 0;
     take_turns(self, one, point);
+    lmki_simulated_thread = (uintptr_t)one;
     self->running = one;
 }
 
@@ -209,6 +228,7 @@ static void make_call(stage *self, player *one, const char *name)
     lmk_pos pos = tick_pos(0);
     referee_begin(&self->judge, call);
     self->running = one->fiber ? one : NULL;
+    lmki_simulated_thread = (uintptr_t)one;
     if (call->kind == CALL_ADD)
         call->status = lmk_set_add(self->set, name, &at, target, &target->handle);
     else if (call->kind < CALL_SIZE)
@@ -216,6 +236,7 @@ static void make_call(stage *self, player *one, const char *name)
     else
         call->status = call_on_set(call, self->set, &pos);
     self->running = NULL;
+    lmki_simulated_thread = 0;
     call->answer += tick_of(pos); /* a call gives a count or a position, and the other stays 0 */
     referee_end(&self->judge, call);
 }

@@ -2,12 +2,15 @@
  * A real thread is parked at each pause point of each call, and every [no lock] call must finish
  * meanwhile. One that waited would hang, which fails the run.
  */
+#include "set/core/bias.h"
 #include "support/harness.h"
 #include "support/invariants.h"
 #include "support/ledger.h"
 #include "support/probes.h"
 #include "trust/ticks.h"
 
+#include <lowmark/pin.h>
+#include <lowmark/watch.h>
 #include <stdio.h>
 
 enum {
@@ -19,6 +22,9 @@ typedef struct scene {
     lmk_cursor *subject; /* of the stalled call: the slowest, at tick 4 */
     lmk_cursor *other;   /* at tick 9, with its move still pending */
     lmk_cursor *extras[EXTRAS];
+    lmk_watch *watch;
+    lmk_pinner *pinner;
+    lmk_pin pin;
     uint32_t visits[2]; /* the data of those two */
 } scene;
 
@@ -40,13 +46,14 @@ static bool count_visit(void *context, lmk_cursor *cursor)
 STALLED(step, lmk_cursor_advance(self->subject, tick_pos(5)))
 STALLED(rebase, lmk_cursor_advance(self->subject, tick_pos(8)))
 STALLED(seek, lmk_cursor_seek(self->subject, tick_pos(0)))
-STALLED(remove_subject, lmk_cursor_remove(self->subject))
-STALLED(flush, lmk_set_slowest(self->set, &(lmk_pos){0}), lmk_set_slowest(self->set, &(lmk_pos){0}))
-STALLED(flush_two, step(self), flush(self))
+STALLED(remove_subject, lmk_cursor_remove_if(self->subject, 0, tick_pos(4)))
+STALLED(flush, lmk_cursor_rank(self->subject))
+STALLED(slowest, lmk_set_slowest(self->set, &(lmk_pos){0}),
+        lmk_set_slowest(self->set, &(lmk_pos){0}))
 STALLED(raise_floor, lmk_set_raise_floor(self->set, tick_pos(8)))
 STALLED(evict, lmk_set_evict_before(self->set, tick_pos(8)))
-STALLED(await, lmk_set_wait_reached(self->set, tick_pos(8), 1000))
-STALLED(wake, await(self), rebase(self))
+STALLED(wake, lmk_watch_wait(self->watch, tick_pos(8), 0, 0), rebase(self))
+STALLED(pin, lmk_pin_at(self->pinner, &self->pin, tick_pos(4)))
 STALLED(walk, lmk_set_each(self->set, count_visit, NULL))
 
 static void sweep(void *argument)
@@ -56,6 +63,41 @@ static void sweep(void *argument)
         lmk_cursor_release(self->extras[i]);
         self->extras[i] = NULL;
     }
+}
+
+static void step_with_bias(void *argument)
+{
+    for (uint32_t i = 0; i < BIAS_STREAK; i++)
+        flush(argument);
+    step(argument);
+}
+
+static void revoke_bias(void *argument)
+{
+    lmki_simulated_thread = 1;
+    step_with_bias(argument);
+    lmki_simulated_thread = 0;
+    flush(argument);
+}
+
+/* So many cursors change leaf that the flush sorts them, and yields the lock. */
+static void flush_crowd(void *argument)
+{
+    scene *self = argument;
+    lmk_cursor *crowd[2 * CURSORS_PER_HOLD] = {0};
+    const uint64_t count = sizeof crowd / sizeof(lmk_cursor *);
+    for (uint64_t i = 0; i < count; i++)
+        lmk_set_add(self->set, NULL, &(lmk_pos){UINT64_MAX, i}, NULL, &crowd[i]);
+    for (uint64_t i = 0; i < count; i++)
+        lmk_cursor_advance(crowd[i], (lmk_pos){UINT64_MAX, 2 * count - i});
+    flush(self);
+    for (uint64_t i = 0; i < count; i++)
+        lmk_cursor_release(crowd[i]);
+}
+
+static void do_nothing(void *context)
+{
+    (void)context;
 }
 
 static void set_scene(scene *self, ledger *book)
@@ -68,6 +110,8 @@ static void set_scene(scene *self, ledger *book)
     REQUIRE_OK(lmk_set_add(self->set, "other", &start, &self->visits[1], &self->other));
     for (uint32_t i = 0; i < EXTRAS; i++)
         REQUIRE_OK(lmk_set_add(self->set, NULL, NULL, NULL, &self->extras[i]));
+    REQUIRE_OK(lmk_watch_create(self->set, do_nothing, NULL, &self->watch));
+    REQUIRE_OK(lmk_pinner_create(self->set, &self->pinner));
     REQUIRE_OK(lmk_cursor_advance(self->other, tick_pos(9)));
 }
 
@@ -92,6 +136,7 @@ static void make_every_call_that_takes_no_lock(scene *self)
     CHECK(lmk_cursor_retain(self->other) == self->other);
     lmk_cursor_release(self->other);
     CHECK_TEXT(lmk_cursor_name(self->other), "other");
+    lmk_watch_cancel(self->watch);
     lmk_set_interrupt(self->set);
 }
 
@@ -122,6 +167,8 @@ static bool stall(void (*call)(void *argument), probe point)
     sweep(&self);
     lmk_cursor_release(self.subject);
     lmk_cursor_release(self.other);
+    lmk_watch_destroy(self.watch);
+    lmk_pinner_destroy(self.pinner);
     lmk_set_destroy(self.set);
     CHECK_EQUAL(book.bytes, 0);
     return parked;
@@ -129,8 +176,9 @@ static bool stall(void (*call)(void *argument), probe point)
 
 TEST(stalls, no_lock_calls_finish_wherever_another_thread_stands)
 {
-    void (*const calls[])(void *) = {step,        rebase, seek, remove_subject, flush, flush_two,
-                                     raise_floor, evict,  wake, walk,           sweep};
+    void (*const calls[])(void *) = {
+        step, rebase, seek, remove_subject, flush,          slowest,     raise_floor, evict,
+        wake, pin,    walk, sweep,          step_with_bias, revoke_bias, flush_crowd};
     for (probe point = 0; point < PROBE_LOCK_BLOCKED; point++) {
         bool reached = false;
         for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)

@@ -1,0 +1,56 @@
+/*
+ * Watches: waiting for cursors to reach a position from an event loop, for a quorum of them, or
+ * until that one wait is cancelled.
+ *
+ * In an event loop, let `wake` write to an eventfd, and call lmk_watch_wait with a timeout of 0.
+ * If that gives LMK_TIMEOUT, poll the eventfd, and call it again when the eventfd is readable.
+ */
+#ifndef LOWMARK_WATCH_H
+#define LOWMARK_WATCH_H
+
+#include <lowmark/set.h>
+
+LMK_BEGIN_DECLS
+
+/* Serves one wait at a time, on one set. */
+typedef struct lmk_watch lmk_watch;
+
+/*
+ * Makes a watch, or gives LMK_NO_MEMORY. Destroy a set's watches before the set.
+ *
+ * wake may be NULL. It runs inside any call that changes the set, perhaps on two threads at once
+ * and with locks held. It must return normally, and must not block or call lowmark. An advance
+ * stays lock-free but for wake itself.
+ */
+LMK_API lmk_status lmk_watch_create(lmk_set *set, void (*wake)(void *context), void *context,
+                                    lmk_watch **watch);
+
+/*
+ * Once this returns, wake is not running and will not run. No other call on the watch may overlap
+ * it. The set keeps the watch's memory for the next one.
+ */
+LMK_API void lmk_watch_destroy(lmk_watch *watch);
+
+/*
+ * Waits until it sees `quorum` tracked cursors at or past pos, however few there are now, and gives
+ * LMK_OK. Quorum 0 means every tracked cursor. A timeout_ns of 0 never sleeps, and one below 0
+ * never ends. LMK_TIMEOUT; LMK_INTERRUPTED by lmk_watch_cancel or lmk_set_interrupt.
+ *
+ * LMK_TIMEOUT arms the watch for one call of wake. That call has been made by the time the
+ * condition is true and the calls that changed the set have returned. It can come early, so wait
+ * again with a timeout of 0. It never comes from a query, or from an advance or ack that leaves its
+ * cursor before pos. The next wait disarms the watch, though a wake that is already on its way may
+ * still arrive.
+ *
+ * Any call may overlap it but another wait on this watch.
+ */
+LMK_API lmk_status lmk_watch_wait(lmk_watch *watch, lmk_pos pos, size_t quorum, int64_t timeout_ns);
+
+/*
+ * [no lock] From any thread: makes this watch's sleeping wait, or else its next one, give
+ * LMK_INTERRUPTED, whatever its condition and timeout. Cancels do not add up, and do not call wake.
+ */
+LMK_API void lmk_watch_cancel(lmk_watch *watch);
+
+LMK_END_DECLS
+#endif

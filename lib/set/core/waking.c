@@ -1,0 +1,204 @@
+#include "set/core/waking.h"
+
+#include "base/fence.h"
+
+#include <pthread.h>
+
+#define COUNTDOWN_MOVES UINT64_C(0xffffffff)
+#define COUNTDOWN_CALLS_WAKE (UINT64_C(1) << 32)
+#define COUNTDOWN_ARMING (UINT64_C(1) << 33)
+
+/*
+ * Accesses in this file are seq_cst unless they say otherwise. Those to a watch's position and
+ * links are validated by a later one to its countdown or to the board's version.
+ */
+static lmk_pos watch_position(const lmk_watch *watch)
+{
+    return (lmk_pos){atomic_load(&watch->segment), atomic_load(&watch->offset)};
+}
+
+/* Writing to an eventfd is a cancellation point, and this thread may hold a lock. */
+static void run_wake(const lmk_watch *watch)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    watch->wake(watch->context);
+    pthread_setcancelstate(cancel_state, &cancel_state);
+}
+
+/* False if the countdown has changed since it was `seen`. */
+static bool try_wake(lmk_watch *watch, uint64_t seen)
+{
+    /* This comes before the CAS, so whoever disarms the watch afterwards sees it. */
+    atomic_fetch_add(&watch->wakers, 1);
+    const bool is_ours = atomic_compare_exchange_strong(&watch->countdown, &seen, seen - 1);
+    PROBE(WATCH_BEFORE_WAKE);
+    if (is_ours && (seen & COUNTDOWN_CALLS_WAKE))
+        run_wake(watch);
+    else if (is_ours)
+        lmki_event_signal(&watch->woken);
+    atomic_fetch_sub(&watch->wakers, 1);
+    return is_ours;
+}
+
+static void count_move(lmk_watch *watch, const lmk_pos *from, const lmk_pos *to)
+{
+    for (uint64_t seen; (seen = atomic_load(&watch->countdown)) & COUNTDOWN_MOVES;) {
+        const lmk_pos pos = watch_position(watch);
+        if (!(atomic_load(&watch->is_quorum) ? to : from) || (from && !pos_before(*from, pos)) ||
+            (to && pos_before(*to, pos)))
+            return;
+        PROBE(WATCH_BEFORE_COUNT);
+        if ((seen & COUNTDOWN_MOVES) == 1
+                ? try_wake(watch, seen)
+                : atomic_compare_exchange_strong(&watch->countdown, &seen, seen - 1))
+            return;
+    }
+}
+
+/* Visits only the watches at or before `to`. False if the list changed meanwhile. */
+static bool count_move_in_order(watch_board *board, const lmk_pos *from, const lmk_pos *to)
+{
+    const uint64_t version = atomic_load(&board->version) & ~UINT64_C(1);
+    const lmk_watch *highest = atomic_load(&board->highest);
+    lmk_watch *watch = atomic_load(&board->lowest);
+    if (from && highest && !pos_before(*from, watch_position(highest)))
+        watch = NULL;
+    for (; watch && !(to && pos_before(*to, watch_position(watch)));
+         watch = atomic_load(&watch->higher)) {
+        if (atomic_load(&board->version) != version)
+            return false;
+        count_move(watch, from, to);
+    }
+    return atomic_load(&board->version) == version;
+}
+
+void lmki_watches_count_move(watch_board *board, const lmk_pos *from, const lmk_pos *to)
+{
+    if (count_move_in_order(board, from, to))
+        return;
+    /* Trying again could wait for the lock's holder. This list only grows, so it cannot fail. */
+    for (lmk_watch *watch = atomic_load(&board->made); watch; watch = watch->next_made)
+        count_move(watch, from, to);
+}
+
+void lmki_watches_signal_all(lmk_set *set)
+{
+    watch_board *board = atomic_load(&set->watches);
+    for (lmk_watch *watch = board ? atomic_load(&board->made) : NULL; watch;
+         watch = watch->next_made)
+        lmki_event_signal(&watch->woken);
+}
+
+void lmki_watches_destroy(lmk_set *set)
+{
+    watch_board *board = atomic_load(&set->watches);
+    if (!board)
+        return;
+    for (lmk_watch *watch = atomic_load(&board->made), *next; watch; watch = next) {
+        next = watch->next_made;
+        set_free(&set->allocator, watch, sizeof *watch, alignof(lmk_watch));
+    }
+    set_free(&set->allocator, board, sizeof *board, alignof(watch_board));
+}
+
+lmk_watch *lmki_watch_take(lmk_set *set)
+{
+    watch_board *board = atomic_load(&set->watches);
+    if (!board) {
+        if (!(board = set_allocate(&set->allocator, sizeof *board, alignof(watch_board))))
+            return NULL;
+        memset(board, 0, sizeof *board);
+        atomic_store(&set->watches, board);
+    }
+    lmk_watch *watch = board->unused;
+    if (watch) {
+        board->unused = watch->next_unused;
+        atomic_store(&watch->cancelled, false);
+    } else if ((watch = set_allocate(&set->allocator, sizeof *watch, alignof(lmk_watch)))) {
+        memset(watch, 0, sizeof *watch);
+        watch->set = set;
+        watch->next_made = atomic_load(&board->made);
+        atomic_store(&board->made, watch);
+    }
+    return watch;
+}
+
+void lmki_watch_give_back(lmk_watch *watch)
+{
+    watch_board *board = atomic_load(&watch->set->watches);
+    watch->next_unused = board->unused;
+    board->unused = watch;
+}
+
+/* Either may be NULL, for an end of the list. Release pairs with the loads of a counted move. */
+static void link_neighbours(watch_board *board, lmk_watch *lower, lmk_watch *higher)
+{
+    atomic_store_explicit(lower ? &lower->higher : &board->lowest, higher, memory_order_release);
+    if (higher)
+        higher->lower = lower;
+    else
+        atomic_store_explicit(&board->highest, lower, memory_order_release);
+}
+
+/* Release pairs with the loads of a counted move: one that sees a change sees the odd version. */
+static void step_version(watch_board *board)
+{
+    atomic_store_explicit(&board->version, atomic_load(&board->version) + 1, memory_order_release);
+    PROBE(WATCH_LIST_CHANGING);
+}
+
+void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wake)
+{
+    lmki_watch_disarm(watch);
+    /* Each release store here pairs with its load in count_move. */
+    atomic_store_explicit(&watch->segment, pos.segment, memory_order_release);
+    atomic_store_explicit(&watch->offset, pos.offset, memory_order_release);
+    atomic_store_explicit(&watch->is_quorum, is_quorum, memory_order_release);
+    const uint64_t arming = (atomic_load(&watch->countdown) & -COUNTDOWN_ARMING) + COUNTDOWN_ARMING;
+    atomic_store_explicit(&watch->countdown,
+                          arming | (calls_wake ? COUNTDOWN_CALLS_WAKE : 0) | COUNTDOWN_MOVES,
+                          memory_order_release);
+
+    /* A new wait is usually for the highest position yet, so the search starts there. */
+    watch_board *board = atomic_load(&watch->set->watches);
+    lmk_watch *lower = atomic_load(&board->highest), *higher = NULL;
+    for (; lower && pos_before(pos, watch_position(lower)); lower = lower->lower)
+        higher = lower;
+    step_version(board);
+    link_neighbours(board, watch, higher);
+    link_neighbours(board, lower, watch);
+    step_version(board);
+    watch->is_listed = true;
+    atomic_store_explicit(&watch->set->watching, board, memory_order_release);
+    /* Pairs with set_watching and the loads that follow it. */
+    full_fence();
+    PROBE(WATCH_LINKED);
+}
+
+bool lmki_watch_set_count(lmk_watch *watch, uint32_t moves)
+{
+    uint64_t seen = atomic_load(&watch->countdown);
+    /* The CAS fails only for a counted move, so it is tried at most `moves` times. */
+    while (COUNTDOWN_MOVES - (seen & COUNTDOWN_MOVES) < moves)
+        if (atomic_compare_exchange_strong(&watch->countdown, &seen,
+                                           seen - COUNTDOWN_MOVES + moves))
+            return true;
+    lmki_watch_disarm(watch);
+    return false;
+}
+
+void lmki_watch_disarm(lmk_watch *watch)
+{
+    if (!watch->is_listed)
+        return;
+    atomic_store(&watch->countdown, atomic_load(&watch->countdown) & ~COUNTDOWN_MOVES);
+    watch_board *board = atomic_load(&watch->set->watches);
+    step_version(board);
+    link_neighbours(board, watch->lower, atomic_load(&watch->higher));
+    step_version(board);
+    watch->is_listed = false;
+    /* Relaxed: a move that misses this only looks at an empty list. */
+    if (!atomic_load(&board->lowest))
+        atomic_store_explicit(&watch->set->watching, NULL, memory_order_relaxed);
+}

@@ -1,0 +1,81 @@
+/*
+ * Waking those who wait for cursors to reach a position.
+ *
+ * An armed watch counts down the moves that it still needs: of cursors that are behind its
+ * position, or for a quorum, of cursors that get there. The move that counts it to zero wakes it.
+ * So a wait costs one wake-up, whatever the number of cursors or of other waiters.
+ *
+ *     arming:  list the watch with a count that cannot run out, fence, flush, set the real count
+ *     a move:  change the word, set its marks, then count down each listed watch that it passed
+ *
+ * Either the flush sees a move, or the move sees the watch. If both happen, the move is counted
+ * twice and the wake comes early, which costs only another look.
+ *
+ * A move reads watches without the lock, so they are reused but never freed before the set.
+ */
+#ifndef LOWMARK_SET_CORE_WAKING_H
+#define LOWMARK_SET_CORE_WAKING_H
+
+#include "set/core/state.h"
+
+#include <lowmark/watch.h>
+
+struct lmk_watch {
+    /* times armed:31 | calls wake:1 | moves to go:32, which is 0 unless it is armed */
+    _Atomic uint64_t countdown;
+    /* These change only while it is not armed. */
+    _Atomic uint64_t segment, offset;
+    _Atomic bool is_quorum;
+
+    _Atomic bool cancelled;
+    bool is_listed;          /* only the watch's user reads or changes this */
+    _Atomic uint32_t wakers; /* threads that may be running wake */
+    event_count woken;       /* what its wait sleeps on */
+    _Atomic(lmk_watch *) higher;
+    lmk_watch *lower;
+    lmk_watch *next_made, *next_unused;
+
+    lmk_set *set;
+    void (*wake)(void *context);
+    void *context;
+};
+
+typedef struct watch_board {
+    /* The listed watches, by position. The version is odd while the lock's holder changes them. */
+    _Atomic uint64_t version;
+    _Atomic(lmk_watch *) lowest, highest;
+    _Atomic(lmk_watch *) made; /* every watch, newest first */
+    lmk_watch *unused;
+} watch_board;
+
+/* Pairs with the fence in lmki_watch_arm. NULL if no move needs counting. */
+static ALWAYS_INLINE watch_board *set_watching(const lmk_set *set)
+{
+    return atomic_load(&set->watching);
+}
+
+/* Counts a move, with or without the lock. `from` or `to` is NULL where the cursor is not tracked.
+ */
+void lmki_watches_count_move(watch_board *board, const lmk_pos *from, const lmk_pos *to);
+
+/* Without the lock: wakes every sleeping wait. */
+void lmki_watches_signal_all(lmk_set *set);
+
+/* Nothing may use the set any more. */
+void lmki_watches_destroy(lmk_set *set);
+
+/* ---- With the lock held ---- */
+
+/* A watch that is not armed, or NULL if memory is out. */
+lmk_watch *lmki_watch_take(lmk_set *set);
+void lmki_watch_give_back(lmk_watch *watch);
+
+/* Lists the watch, with a count that cannot run out. Flush next, and then set its count. */
+void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wake);
+
+/* False, with the watch disarmed, if that many moves have been counted since it was armed. */
+bool lmki_watch_set_count(lmk_watch *watch, uint32_t moves);
+
+void lmki_watch_disarm(lmk_watch *watch);
+
+#endif

@@ -1,0 +1,190 @@
+#include "set/index/branch.h"
+
+/* A branch keeps more than SPARSE children, unless it is the root, so each leaf has a sibling. */
+enum {
+    BRANCH_SPARSE = BRANCH_CAPACITY / 4 - 1,
+    BRANCH_MERGED_MAX = BRANCH_CAPACITY * 3 / 4
+};
+
+typedef struct child_link {
+    index_node *node;
+    lmk_pos low;
+    uint32_t size;
+} child_link;
+
+static child_link child_at(const index_branch *branch, uint32_t child)
+{
+    return (child_link){branch->children[child], branch->lows[child], branch->sizes[child]};
+}
+
+static void set_child(index_branch *branch, uint32_t child, child_link link)
+{
+    branch->children[child] = link.node;
+    branch->lows[child] = link.low;
+    branch->sizes[child] = link.size;
+    link.node->parent = branch;
+    link.node->child = (uint16_t)child;
+}
+
+static void put_child(index_branch *branch, uint32_t child, child_link link)
+{
+    for (uint32_t i = branch->node.count++; i > child; i--)
+        set_child(branch, i, child_at(branch, i - 1));
+    set_child(branch, child, link);
+}
+
+static child_link take_child(index_branch *branch, uint32_t child)
+{
+    const child_link link = child_at(branch, child);
+    const uint32_t last = --branch->node.count;
+    for (uint32_t i = child; i < last; i++)
+        set_child(branch, i, child_at(branch, i + 1));
+    branch->lows[last] = POS_MAX;
+    return link;
+}
+
+/* Moves the nearest child from one sibling to the next or the previous. */
+static void pass_child(index_branch *from, index_branch *to)
+{
+    index_branch *parent = from->node.parent;
+    const bool rightward = from->node.child < to->node.child;
+    const child_link link = take_child(from, rightward ? from->node.count - 1U : 0);
+    put_child(to, rightward ? 0 : to->node.count, link);
+    parent->sizes[from->node.child] -= link.size;
+    parent->sizes[to->node.child] += link.size;
+    const index_branch *right = rightward ? to : from;
+    parent->lows[right->node.child] = right->lows[0];
+}
+
+static void branch_free(index_tree *tree, index_branch *branch)
+{
+    set_free(tree->allocator, branch, sizeof *branch, CACHE_LINE);
+}
+
+static uint32_t size_of(const index_node *node)
+{
+    uint32_t size = node->height > 0 ? 0 : node->count;
+    for (uint32_t i = 0; node->height > 0 && i < node->count; i++)
+        size += ((const index_branch *)node)->sizes[i];
+    return size;
+}
+
+/* Ensures that the node has a parent with room for another child. A failure changes nothing. */
+static bool make_room_beside(index_tree *tree, index_node *node)
+{
+    index_branch *parent = node->parent;
+    if (parent && parent->node.count < BRANCH_CAPACITY)
+        return true;
+    index_branch *fresh = set_allocate(tree->allocator, sizeof *fresh, CACHE_LINE);
+    if (!fresh)
+        return false;
+    *fresh = (index_branch){.node.height = (uint8_t)(node->height + 1)};
+    for (uint32_t i = 0; i < BRANCH_CAPACITY; i++)
+        fresh->lows[i] = POS_MAX;
+
+    if (!parent) {
+        put_child(fresh, 0, (child_link){.node = node, .size = size_of(node)});
+        tree->root = &fresh->node;
+        return true;
+    }
+    if (!make_room_beside(tree, &parent->node)) {
+        branch_free(tree, fresh);
+        return false;
+    }
+    PROBE(BRANCH_SPLIT);
+    put_child(parent->node.parent, parent->node.child + 1U, (child_link){.node = &fresh->node});
+    while (fresh->node.count < parent->node.count)
+        pass_child(parent, fresh);
+    return true;
+}
+
+index_leaf *lmki_tree_add_leaf(index_tree *tree, index_leaf *leaf, lmk_pos low)
+{
+    index_leaf *fresh = lmki_leaf_create(tree->allocator, LEAF_CAPACITY, low);
+    if (!fresh)
+        return NULL;
+    if (!make_room_beside(tree, &leaf->node)) {
+        lmki_leaf_free(tree->allocator, fresh);
+        return NULL;
+    }
+    put_child(leaf->node.parent, leaf->node.child + 1U, (child_link){&fresh->node, low, 0});
+    fresh->low = low;
+    lmki_leaf_set_high(fresh, leaf->high);
+    lmki_leaf_set_high(leaf, low);
+    fresh->previous = leaf;
+    fresh->next = leaf->next;
+    *(leaf->next ? &leaf->next->previous : &tree->last) = fresh;
+    leaf->next = fresh;
+    return fresh;
+}
+
+/* Call once the branch has lost a child. */
+static void rebalance(index_tree *tree, index_branch *branch)
+{
+    index_branch *parent = branch->node.parent;
+    if (!parent) {
+        if (branch->node.count == 1) {
+            tree->root = branch->children[0];
+            tree->root->parent = NULL;
+            branch_free(tree, branch);
+        }
+        return;
+    }
+    if (branch->node.count > BRANCH_SPARSE)
+        return;
+    const uint32_t child = branch->node.child;
+    index_branch *sibling = (index_branch *)parent->children[child > 0 ? child - 1 : 1];
+    if (branch->node.count + sibling->node.count > BRANCH_MERGED_MAX) {
+        PROBE(BRANCH_BORROWED);
+        while (branch->node.count < sibling->node.count)
+            pass_child(sibling, branch);
+        return;
+    }
+    PROBE(BRANCH_MERGED);
+    index_branch *left = child > 0 ? sibling : branch, *right = child > 0 ? branch : sibling;
+    while (right->node.count > 0)
+        pass_child(right, left);
+    take_child(parent, right->node.child);
+    branch_free(tree, right);
+    rebalance(tree, parent);
+}
+
+void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir)
+{
+    index_branch *parent = leaf->node.parent;
+    if (heir == leaf->next)
+        parent->lows[heir->node.child] = heir->low = leaf->low;
+    else
+        lmki_leaf_set_high(heir, leaf->high);
+    *(leaf->next ? &leaf->next->previous : &tree->last) = leaf->previous;
+    *(leaf->previous ? &leaf->previous->next : &tree->first) = leaf->next;
+    if (!leaf->previous)
+        lmki_leaf_note_order(heir);
+    take_child(parent, leaf->node.child);
+    lmki_leaf_free(tree->allocator, leaf);
+    rebalance(tree, parent);
+}
+
+void lmki_tree_set_low(index_leaf *leaf, lmk_pos low)
+{
+    leaf->low = low;
+    lmki_leaf_set_high(leaf->previous, low);
+    for (const index_node *node = &leaf->node; node->parent; node = &node->parent->node) {
+        node->parent->lows[node->child] = low;
+        if (node->child > 0)
+            return;
+    }
+}
+
+index_leaf *lmki_tree_find_nth(const index_tree *tree, uint32_t *n)
+{
+    index_node *node = tree->root;
+    while (node->height > 0) {
+        const index_branch *branch = (const index_branch *)node;
+        uint32_t child = 0;
+        for (; *n >= branch->sizes[child]; child++)
+            *n -= branch->sizes[child];
+        node = branch->children[child];
+    }
+    return (index_leaf *)node;
+}

@@ -1,0 +1,88 @@
+/*
+ * The tracked cursors, ordered by the position at which each was last indexed. Every operation is
+ * logarithmic, whatever the positions. Only an insertion can fail. The caller holds the set's lock.
+ */
+#ifndef LOWMARK_SET_INDEX_INDEX_H
+#define LOWMARK_SET_INDEX_INDEX_H
+
+#include "set/index/branch.h"
+
+/* False if memory is out, and then nothing has changed. */
+bool lmki_index_insert(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
+void lmki_index_remove(index_tree *tree, lmk_cursor *cursor);
+
+/*
+ * Moves a cursor in either direction. If memory is out, this may index other cursors at their
+ * present positions too.
+ */
+void lmki_index_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
+
+/* The same for many. If they are sorted, those that go to one leaf share the search for it. */
+void lmki_index_move_batch(index_tree *tree, const cursor_entry *moves, uint32_t count,
+                           bool are_sorted);
+
+/* Moves a cursor forward. False, with nothing changed, if it would have to leave its leaf. */
+static ALWAYS_INLINE bool index_try_move_in_leaf(lmk_cursor *cursor, lmk_pos pos)
+{
+    index_leaf *leaf = cursor->leaf;
+    if (LIKELY(leaf_try_store(leaf, cursor->entry, pos)))
+        return true;
+    if (leaf->fast_span > 0 || pos_before(leaf->high, pos))
+        return false;
+    lmki_leaf_store(leaf, cursor->entry, pos);
+    return true;
+}
+
+/* Moves a cursor forward. False, with nothing changed, if that would allocate or free memory. */
+bool lmki_index_try_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
+
+/* Starts to fetch what a move will need. It reads the cursor, which should be in the cache. */
+static inline void index_prefetch_move(const lmk_cursor *cursor)
+{
+    if (!cursor->leaf)
+        return;
+    __builtin_prefetch(cursor->leaf, 1);
+    __builtin_prefetch(leaf_keys(cursor->leaf) + cursor->entry, 1);
+}
+
+/* How many are at or before pos. */
+uint32_t lmki_index_count(const index_tree *tree, lmk_pos pos);
+
+/* How many are at or before this cursor. */
+static ALWAYS_INLINE uint32_t index_rank(const index_tree *tree, const lmk_cursor *cursor)
+{
+    index_leaf *leaf = cursor->leaf;
+    const uint32_t entry = cursor->entry;
+    /* Ties at the end of the leaf's range may go on in later leaves. */
+    if (UNLIKELY(!leaf_is_narrow(leaf)) ||
+        (UNLIKELY(leaf_keys(leaf)[entry] >= (int64_t)leaf->fast_span - 1 + INT32_MIN) &&
+         pos_equal(leaf_position(leaf, entry), leaf->high)))
+        return lmki_index_count(tree, leaf_position(leaf, entry));
+    return tree_count_before(leaf) + leaf_count_keys(leaf, tree->scans, leaf_keys(leaf)[entry]);
+}
+
+/* One of the lowest. The index must not be empty. */
+static ALWAYS_INLINE cursor_entry index_min_entry(const index_tree *tree)
+{
+    index_leaf *leaf = tree->first;
+    const uint32_t entry = leaf_min_entry(leaf, tree->scans);
+    return (cursor_entry){leaf_position(leaf, entry), leaf_cursors(leaf)[entry]};
+}
+
+/* The nth lowest position, from 0. n is below the size. */
+lmk_pos lmki_index_nth(const index_tree *tree, uint32_t n);
+
+/*
+ * Copies out the nth lowest entry and some that follow it, in order, and returns how many. Ties
+ * keep their order while the index does not change. n is below the size.
+ */
+uint32_t lmki_index_read_from(const index_tree *tree, uint32_t n,
+                              cursor_entry entries[static LEAF_CAPACITY]);
+
+/* Replaces a lone leaf that is mostly empty with a smaller one, if memory allows. */
+void lmki_index_shrink(index_tree *tree);
+
+/* The index must be empty. */
+void lmki_index_destroy(index_tree *tree);
+
+#endif

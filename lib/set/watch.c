@@ -1,0 +1,151 @@
+/* Waiting for cursors to reach a position. core/waking.h says how a wait is woken. */
+#include "set/core/flush.h"
+#include "set/core/waking.h"
+
+enum {
+    POLL_INTERVAL_NS = 1000000
+};
+
+static bool all_reached(lmk_set *set, lmk_pos pos)
+{
+    lmk_pos slowest;
+    return lmk_set_slowest(set, &slowest) != LMK_OK || !pos_before(slowest, pos);
+}
+
+static uint32_t count_before(const lmk_set *set, lmk_pos pos)
+{
+    if (pos_equal(pos, (lmk_pos){0, 0}))
+        return 0;
+    return lmki_index_count(&set->index,
+                            (lmk_pos){pos.segment - (pos.offset == 0), pos.offset - 1});
+}
+
+/* Returns false, with the watch disarmed, if the condition holds. */
+static bool arm_unless_reached(lmk_watch *watch, lmk_pos pos, size_t quorum, bool calls_wake)
+{
+    lmk_set *set = watch->set;
+    const uint32_t wanted = quorum > LMK_CURSORS_MAX ? LMK_CURSORS_MAX + 1 : (uint32_t)quorum;
+    for (;;) {
+        set_lock(set);
+        lmki_watch_arm(watch, pos, quorum > 0, calls_wake);
+        set_flush(set);
+        const uint32_t behind = count_before(set, pos), there = set->index.size - behind;
+        const uint32_t moves = quorum == 0 ? behind : wanted > there ? wanted - there : 0;
+        const bool is_armed = lmki_watch_set_count(watch, moves);
+        set_unlock(set);
+        if (is_armed || moves == 0)
+            return is_armed;
+    }
+}
+
+static lmk_status disarm_with(lmk_watch *watch, lmk_status status)
+{
+    if (watch->is_listed) {
+        set_lock(watch->set);
+        lmki_watch_disarm(watch);
+        set_unlock(watch->set);
+    }
+    return status;
+}
+
+lmk_status lmk_watch_wait(lmk_watch *watch, lmk_pos pos, size_t quorum, int64_t timeout_ns)
+{
+    if (!watch)
+        return LMK_INVALID;
+    const struct timespec deadline =
+        timeout_ns ? lmki_event_deadline(timeout_ns) : (struct timespec){0};
+    for (bool is_due = timeout_ns == 0;;) {
+        /* The ticket comes first: if we miss the store of a flag, its signal is still to come. */
+        const uint32_t ticket = event_ticket(&watch->woken);
+        if (atomic_load(&watch->cancelled) && atomic_exchange(&watch->cancelled, false))
+            return disarm_with(watch, LMK_INTERRUPTED);
+        if ((quorum == 0 && all_reached(watch->set, pos)) ||
+            !arm_unless_reached(watch, pos, quorum, is_due && watch->wake))
+            return disarm_with(watch, LMK_OK);
+        if (is_due)
+            return watch->wake ? LMK_TIMEOUT : disarm_with(watch, LMK_TIMEOUT);
+        if (atomic_load(&watch->set->interrupted))
+            return disarm_with(watch, LMK_INTERRUPTED);
+        PROBE(WAIT_BEFORE_SLEEP);
+        is_due = !lmki_event_sleep(&watch->woken, ticket, &deadline);
+    }
+}
+
+void lmk_watch_cancel(lmk_watch *watch)
+{
+    if (!watch)
+        return;
+    /* Pairs with the load in lmk_watch_wait. */
+    atomic_store(&watch->cancelled, true);
+    lmki_event_signal(&watch->woken);
+}
+
+lmk_status lmk_watch_create(lmk_set *set, void (*wake)(void *context), void *context,
+                            lmk_watch **watch)
+{
+    if (!set || !watch)
+        return LMK_INVALID;
+    set_lock(set);
+    lmk_watch *made = lmki_watch_take(set);
+    set_unlock(set);
+    if (!made)
+        return LMK_NO_MEMORY;
+    made->wake = wake;
+    made->context = context;
+    *watch = made;
+    return LMK_OK;
+}
+
+void lmk_watch_destroy(lmk_watch *watch)
+{
+    if (!watch)
+        return;
+    lmk_set *set = watch->set;
+    disarm_with(watch, LMK_OK);
+    /* Pairs with try_wake, which counts itself before it can find the watch armed. */
+    for (uint64_t round = 0; watch->wake && atomic_load(&watch->wakers) > 0; round++)
+        lmki_back_off(round);
+    set_lock(set);
+    lmki_watch_give_back(watch);
+    set_unlock(set);
+}
+
+/* lmk_set_wait_reached has no status for a lack of memory, so without a watch it polls. */
+static lmk_status poll_until_reached(lmk_set *set, lmk_pos pos, int64_t timeout_ns)
+{
+    const struct timespec deadline = lmki_event_deadline(timeout_ns);
+    while (!all_reached(set, pos)) {
+        if (lmki_deadline_has_passed(&deadline))
+            return LMK_TIMEOUT;
+        if (atomic_load(&set->interrupted))
+            return LMK_INTERRUPTED;
+        const struct timespec next_look = lmki_event_deadline(POLL_INTERVAL_NS);
+        lmki_event_sleep(&(event_count){0}, 0, &next_look);
+    }
+    return LMK_OK;
+}
+
+lmk_status lmk_set_wait_reached(lmk_set *set, lmk_pos pos, int64_t timeout_ns)
+{
+    if (!set)
+        return LMK_INVALID;
+    if (all_reached(set, pos))
+        return LMK_OK;
+    if (timeout_ns == 0)
+        return LMK_TIMEOUT;
+    lmk_watch *watch;
+    if (lmk_watch_create(set, NULL, NULL, &watch) != LMK_OK)
+        return poll_until_reached(set, pos, timeout_ns);
+    const lmk_status status = lmk_watch_wait(watch, pos, 0, timeout_ns);
+    lmk_watch_destroy(watch);
+    return status;
+}
+
+void lmk_set_interrupt(lmk_set *set)
+{
+    if (!set)
+        return;
+    /* Pairs with the load in lmk_watch_wait. */
+    atomic_store(&set->interrupted, true);
+    lmki_watches_signal_all(set);
+}
