@@ -54,6 +54,8 @@ typedef enum probe {
     PROBE_WAIT_BEFORE_SLEEP,
 
     /* Paths that a test wants to know it reached. */
+    PROBE_ACK_CURSOR_READ,
+    PROBE_SAVE_CURSOR_READ,
     PROBE_SORT_INSERTION,
     PROBE_SORT_ORDERED,
     PROBE_SORT_PARTITION,

@@ -1,0 +1,108 @@
+/*
+ * Acknowledging out of order. Each call runs wholly under the cursor's lock, which a seek, a rejoin
+ * and a take-over also hold, so an ack falls entirely before or after each of them.
+ *
+ * Two kinds of change take no such lock. An advance only moves the cursor forward, so at worst it
+ * leaves ranges behind the cursor, which the next ack drops. An eviction, an untrack or a removal
+ * starts a new generation, which makes the ranges forgotten and the ack's own advance fail.
+ */
+#include "ack/cursor_ranges.h"
+#include "set/advance.h"
+#include "set/core/state.h"
+
+/* Moves the cursor to `to`, unless a plain advance has just taken it further. */
+static lmk_status ack_advance(lmk_cursor *cursor, uint64_t generation, lmk_pos to)
+{
+    lmk_status status;
+    /* That advance may have stalled before telling the queries. Staying put tells them for it. */
+    while (
+        UNLIKELY((status = lmki_advance_under_cursor_lock(cursor, generation, to)) == LMK_BACKWARD))
+        to = cursor_read(cursor, false).pos;
+    return status;
+}
+
+/* For a cursor at pos that has ranges, or is about to have one. */
+static NOINLINE lmk_status ack_among_ranges(lmk_cursor *cursor, uint64_t generation, lmk_pos pos,
+                                            lmk_range range)
+{
+    range_tree *tree = lmki_cursor_ranges_open(cursor, generation);
+    if (!tree)
+        return LMK_NO_MEMORY;
+    set_allocator *allocator = &cursor_set(cursor)->allocator;
+    const bool is_ahead = pos_before(pos, range.from);
+    lmk_pos done = !is_ahead && pos_before(pos, range.to) ? range.to : pos;
+    const range_entry *first = lmki_ranges_drop_through(tree, allocator, done);
+    const bool reaches_first = first && !pos_before(done, first->from);
+
+    /* This comes before any visible change, because it alone can fail. */
+    if (is_ahead && pos_before(range.from, range.to)) {
+        const lmk_status status =
+            lmki_ranges_add(tree, allocator, range, LMK_ACK_RANGES_MAX + reaches_first);
+        if (status != LMK_OK)
+            return status;
+    }
+    if (reaches_first) {
+        done = lmki_ranges_drop_through(tree, allocator, done)->to;
+        lmki_ranges_drop_through(tree, allocator, done);
+    }
+    return is_ahead && !reaches_first ? LMK_OK : ack_advance(cursor, generation, done);
+}
+
+static lmk_status ack_locked(lmk_cursor *cursor, cursor_view now, uint64_t generation,
+                             lmk_range range)
+{
+    if (UNLIKELY(word_state(now.word) != CURSOR_TRACKED))
+        return word_status(now.word);
+    if (UNLIKELY(now.generation != generation))
+        return LMK_CHANGED;
+    if (cursor_ranges_in(cursor, generation))
+        return ack_among_ranges(cursor, generation, now.pos, range);
+    if (LIKELY(!pos_before(now.pos, range.from)))
+        return ack_advance(cursor, generation, pos_before(now.pos, range.to) ? range.to : now.pos);
+    return pos_equal(range.from, range.to) ? LMK_OK
+                                           : ack_among_ranges(cursor, generation, now.pos, range);
+}
+
+lmk_status lmk_cursor_ack(lmk_cursor *cursor, uint64_t generation, lmk_range range)
+{
+    if (UNLIKELY(!cursor || pos_before(range.to, range.from)))
+        return LMK_INVALID;
+    cursor_lock(cursor);
+    const cursor_view now = cursor_read(cursor, true);
+    PROBE(ACK_CURSOR_READ);
+    const lmk_status status = ack_locked(cursor, now, generation, range);
+    if (record_of(cursor)->acks)
+        lmki_cursor_ranges_tidy(cursor, now.generation);
+    cursor_unlock(cursor);
+    return status;
+}
+
+static size_t ack_find_gaps(range_tree *tree, lmk_range within, lmk_range *gaps, size_t max)
+{
+    size_t count = 0;
+    range_reader reader = lmki_ranges_after(tree, within.from);
+    for (lmk_pos from = within.from; count < max && pos_before(from, within.to);) {
+        const range_entry *done = ranges_read(&reader);
+        const lmk_pos to = done && pos_before(done->from, within.to) ? done->from : within.to;
+        if (pos_before(from, to))
+            gaps[count++] = (lmk_range){from, to};
+        from = done ? done->to : within.to;
+    }
+    return count;
+}
+
+size_t lmk_cursor_unacked(lmk_cursor *cursor, lmk_range within, lmk_range *gaps, size_t max)
+{
+    if (!cursor || !gaps)
+        return 0;
+    cursor_lock(cursor);
+    const cursor_view now = cursor_read(cursor, true);
+    if (pos_before(within.from, now.pos))
+        within.from = now.pos;
+    const size_t count =
+        word_state(now.word) == CURSOR_TRACKED
+            ? ack_find_gaps(cursor_ranges_in(cursor, now.generation), within, gaps, max)
+            : 0;
+    cursor_unlock(cursor);
+    return count;
+}
