@@ -265,8 +265,10 @@ void lmki_connection_close(struct connection *connection)
     gate_enter(&connection->gate, INT64_MAX);
     lock_registry();
     /* If our log was deleted, the one that SQLite would now delete is another process's. */
-    const bool keep_wal =
-        lmki_files_release_wal(&connection->files) || lmki_files_lost_wal(&connection->files);
+    const bool lost_wal = lmki_files_lost_wal(&connection->files);
+    const bool keep_wal = lmki_files_release_wal(&connection->files) || lost_wal;
+    if (lost_wal && connection->borrowed)
+        sqlite3_db_config(connection->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     lmki_files_close_descriptors(&connection->files);
     if (connection->inherited)
         disconnect(connection, true);

@@ -227,6 +227,23 @@ BACKEND_TEST(sqlite, a_handle_whose_wal_another_program_deleted_refuses_and_spoi
     CHECK_EQUAL(rows_in_log(fixture->log), 2);
 }
 
+BACKEND_TEST(sqlite, closing_a_borrowed_connection_that_lost_its_wal_spoils_nothing)
+{
+    fixture_leave(fixture);
+    const pid_t looker = fork_paused(fixture, look_through_sqlite);
+    const pid_t rival = fork_paused(fixture, open_and_take_lease);
+    void *connection = sqlite_backend.connect(fixture);
+    struct handle borrowed = fixture_open(fixture, (struct opening){.connection = connection});
+    CHECK(close(open(fixture->place, O_RDONLY)) == 0);
+    CHECK_EQUAL(resume(looker), 0);
+    CHECK_EQUAL(take_lease_with(&borrowed), LMK_UNAVAILABLE);
+    CHECK_EQUAL(resume(rival), LMK_OK);
+    sqlite_backend.close(&borrowed);
+    sqlite_backend.disconnect(connection);
+    fixture_return(fixture);
+    CHECK(version_of(fixture->store, "lease") != LMK_ABSENT);
+}
+
 BACKEND_TEST(sqlite, the_last_handle_to_close_leaves_one_file)
 {
     const struct path wal = beside(fixture, "-wal");

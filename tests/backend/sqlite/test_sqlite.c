@@ -59,6 +59,16 @@ BACKEND_TEST(sqlite, a_missing_or_foreign_file_is_left_as_it_is)
     fclose(file);
 }
 
+TEST(sqlite, a_database_in_memory_needs_no_files)
+{
+    const lmk_sqlite_options options = {.size = sizeof options, .path = ":memory:", .create = true};
+    lmk_sqlite *sqlite;
+    REQUIRE_OK(lmk_sqlite_open(&options, &sqlite, NULL));
+    put_record(lmk_sqlite_store(sqlite), "key", "value");
+    CHECK(has_value(lmk_sqlite_store(sqlite), "key", "value"));
+    lmk_sqlite_close(sqlite);
+}
+
 BACKEND_TEST(sqlite, a_new_store_is_in_wal_mode)
 {
     sqlite3 *connection = sqlite_backend.connect(fixture);

@@ -14,10 +14,9 @@
 struct writer {
     const lmk_store *store;
     pthread_t thread;
-    lmk_status status;
-    lmk_commit_result result;
-    lmk_error error;
     int64_t took;
+    lmk_commit_result result;
+    lmk_status status;
     atomic_bool done;
 };
 
@@ -26,7 +25,7 @@ static inline void *write_once(void *argument)
     struct writer *writer = argument;
     const lmk_op put = logged_put("key", LMK_ANY_VERSION, "");
     const int64_t start = clock_ns(CLOCK_MONOTONIC);
-    writer->status = lmk_store_commit(writer->store, &put, 1, &writer->result, &writer->error);
+    writer->status = lmk_store_commit(writer->store, &put, 1, &writer->result, NULL);
     writer->took = clock_ns(CLOCK_MONOTONIC) - start;
     writer->done = true;
     pthread_testcancel();
