@@ -12,7 +12,7 @@ function expand(path,    line, header, read) {
             expand("lib/" header)
         else if (line ~ /^#include <lowmark\//)
             part == "h" && expand("include/" header)
-        else if (line ~ /^#include </ && part == "c")
+        else if (line ~ /^(#include <|extern .*weak)/ && part == "c") # these come from other libraries
             printf "#pragma GCC visibility push(default)\n%s\n#pragma GCC visibility pop\n", line
         else
             print line
