@@ -2,15 +2,10 @@
 
 enum {
     GRACE_MIN_MS = 50,
-    GRACE_MAX_MS = 500,
+    /* By default a call then takes under 6 s, which a default session's leases rely on. */
+    GRACE_MAX_MS = 400,
     ROLLBACK_TRIES = 8
 };
-
-static void end_turn(struct call *call)
-{
-    turns_leave(&call->postgres->turns, &call->turn);
-    pthread_setcancelstate(call->cancel_state, NULL);
-}
 
 lmk_status lmki_call_enter(struct call *call, lmk_postgres *postgres, int timeout_ms,
                            lmk_error *error)
@@ -22,14 +17,11 @@ lmk_status lmki_call_enter(struct call *call, lmk_postgres *postgres, int timeou
     call->grace_ns = larger_of(GRACE_MIN_MS, smaller_of(timeout_ms / 2, GRACE_MAX_MS)) * NS_PER_MS;
     /* Giving up would mean closing the connection, and a borrowed one is not ours to close. */
     call->wait_deadline = link->borrowed ? NO_DEADLINE : monotonic_ns() + timeout_ms * NS_PER_MS;
-    /* A thread cancelled inside a call would keep its turn, and the server's lock, for good. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
-    const lmk_status status =
-        turns_wait(&postgres->turns, &call->turn, call->wait_deadline)
-            ? lmki_link_acquire(link, error)
-            : FAIL(error, LMK_BUSY, "other threads kept this handle past the timeout");
+    if (!gate_enter(&postgres->gate, call->wait_deadline))
+        return FAIL(error, LMK_BUSY, "other threads kept this handle past the timeout");
+    const lmk_status status = lmki_link_acquire(link, error);
     if (status != LMK_OK) {
-        end_turn(call);
+        gate_leave(&postgres->gate);
         return status;
     }
     link->deadline = link->borrowed ? NO_DEADLINE : call->wait_deadline + call->grace_ns;
@@ -40,7 +32,7 @@ lmk_status lmki_call_enter(struct call *call, lmk_postgres *postgres, int timeou
 lmk_status lmki_call_leave(struct call *call, lmk_status status)
 {
     lmki_link_release(call->link);
-    end_turn(call);
+    gate_leave(&call->postgres->gate);
     return status;
 }
 

@@ -2,8 +2,8 @@
 #ifndef LOWMARK_BACKEND_POSTGRES_CALL_H
 #define LOWMARK_BACKEND_POSTGRES_CALL_H
 
+#include "backend/gate.h"
 #include "backend/postgres/connect.h"
-#include "backend/postgres/turns.h"
 
 #include <lowmark/postgres.h>
 
@@ -18,9 +18,9 @@ struct store_state {
 struct lmk_postgres {
     lmk_store store;
     lmk_log log;
-    struct turns turns;
+    struct gate gate;
     unsigned char writer_id[WRITER_ID_BYTES];
-    /* The rest belongs to the call whose turn it is. */
+    /* The rest belongs to the call that holds the gate. */
     struct store_state seen; /* the latest that this handle has read or written */
     struct connector connector;
     struct link link;
@@ -30,8 +30,6 @@ struct call {
     lmk_postgres *postgres;
     struct link *link;
     lmk_error *error;
-    struct turn turn;
-    int cancel_state;
     bool joined; /* it runs in the caller's transaction */
     bool begun;  /* it has sent BEGIN or SAVEPOINT */
 

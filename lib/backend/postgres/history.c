@@ -37,22 +37,20 @@ static bool needs_new_epoch(const struct call *call)
 static bool has_gone_back(const struct call *call)
 {
     const struct store_state *found = &call->found, *seen = &call->postgres->seen;
-    if (found->meta.epoch != seen->meta.epoch)
-        return found->meta.epoch < seen->meta.epoch;
-    return found->writes < seen->writes || found->meta.version < seen->meta.version;
+    return meta_is_behind(&found->meta, &seen->meta) ||
+           (found->meta.epoch == seen->meta.epoch && found->writes < seen->writes);
 }
 
-static lmk_status refuse_host(const struct call *call, lmk_status status, const char *message)
+static lmk_status refuse_host(const struct call *call, const char *message)
 {
     lmki_leave_host(&call->postgres->connector, call->link);
-    return FAIL(call->error, status, "%s", message);
+    return FAIL(call->error, LMK_UNAVAILABLE, "%s", message);
 }
 
 lmk_status lmki_history_refuse_standby(const struct call *call)
 {
     return refuse_host(
-        call, LMK_UNAVAILABLE,
-        "PostgreSQL: the server is a standby, which may lag; connect to the primary");
+        call, "PostgreSQL: the server is a standby, which may lag; connect to the primary");
 }
 
 static lmk_status accept_state(struct call *call)
@@ -60,7 +58,7 @@ static lmk_status accept_state(struct call *call)
     if (!call->found.history && call->postgres->connector.found_primary)
         return lmki_history_refuse_standby(call);
     if (has_gone_back(call))
-        return refuse_host(call, LMK_FORMAT,
+        return refuse_host(call,
                            "the store is older than this handle last saw it: this is a former "
                            "primary or another store, or it was restored and needs "
                            "lmk_postgres_new_epoch");

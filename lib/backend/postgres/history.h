@@ -9,7 +9,7 @@ void lmki_history_remember(const struct call *call);
 
 /*
  * Runs a read, whose result number meta_index has the META columns. After a failover it starts a
- * new epoch and reads again. LMK_FORMAT if the store has gone back to an earlier state.
+ * new epoch and reads again. LMK_UNAVAILABLE if the store has gone back to an earlier state.
  */
 lmk_status lmki_history_read(struct call *call, void (*queue_all)(struct call *),
                              size_t meta_index);

@@ -132,7 +132,7 @@ lmk_status lmk_postgres_open(const lmk_postgres_options *options, lmk_postgres *
         return error_no_memory(error);
     made->store = (lmk_store){sizeof(lmk_store), made, lmki_postgres_get, lmki_postgres_commit};
     made->log = (lmk_log){sizeof(lmk_log), made, lmki_postgres_read, lmki_postgres_prune};
-    turns_init(&made->turns);
+    gate_init(&made->gate);
     made->connector.conninfo = known.conninfo ? strdup(known.conninfo) : NULL;
     made->connector.timeout_ms = timeout_in_ms(known.timeout_ns);
     made->link.connection = known.connection;
@@ -155,7 +155,7 @@ void lmk_postgres_close(lmk_postgres *postgres)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     lmki_link_disconnect(&postgres->link);
     lmki_connector_free(&postgres->connector);
-    turns_destroy(&postgres->turns);
+    gate_destroy(&postgres->gate);
     free(postgres);
     pthread_setcancelstate(cancel_state, NULL);
 }

@@ -83,9 +83,9 @@ static void fail_over(const struct fixture *fixture, enum first_call first)
     CHECK(version_of(node.store, "lease") > lost_version);
 
     REQUIRE(control_server("drop-replica") && control_server("start"));
-    CHECK_STATUS(try_get(node.store, "lost", &error), LMK_FORMAT);
+    CHECK_STATUS(try_get(node.store, "lost", &error), LMK_UNAVAILABLE);
     CHECK_SAYS(error, "former primary");
-    CHECK_STATUS(try_op(node.store, logged_put("lost", lost_version, ""), NULL), LMK_FORMAT);
+    CHECK_STATUS(try_op(node.store, logged_put("lost", lost_version, ""), NULL), LMK_UNAVAILABLE);
     postgres_backend.close(&node);
 }
 
@@ -140,10 +140,10 @@ BACKEND_TEST(postgres, a_store_that_went_back_in_place_is_refused_until_a_new_ep
     fixture_execute(fixture, "TRUNCATE lowmark_meta, lowmark_record, lowmark_log;"
                              "INSERT INTO lowmark_meta TABLE saved");
     lmk_error error;
-    CHECK_STATUS(try_get(fixture->store, "key", &error), LMK_FORMAT);
+    CHECK_STATUS(try_get(fixture->store, "key", &error), LMK_UNAVAILABLE);
     CHECK_SAYS(error, "lmk_postgres_new_epoch");
-    CHECK_STATUS(read_from(fixture->log, head, NULL), LMK_FORMAT);
-    CHECK_STATUS(try_op(fixture->store, logged_put("key", LMK_ABSENT, ""), NULL), LMK_FORMAT);
+    CHECK_STATUS(read_from(fixture->log, head, NULL), LMK_UNAVAILABLE);
+    CHECK_STATUS(try_op(fixture->store, logged_put("key", LMK_ABSENT, ""), NULL), LMK_UNAVAILABLE);
     CHECK_STATUS(postgres_backend.new_epoch(&fixture->handle, NULL), LMK_OK);
     CHECK(put_record(fixture->store, "key", "") > lost_version);
 }

@@ -78,7 +78,7 @@ BACKEND_TEST(postgres, a_pooler_that_changes_its_mode_is_refused_on_reconnecting
     remove_pooler(fixture);
 }
 
-/* Only a libpq that leaves TLS bytes buffered can fail this; docs/postgres.md says how to run one.
+/* Only a libpq that leaves TLS bytes buffered can fail this; see docs/postgres.md.
  */
 BACKEND_TEST(postgres, replies_of_any_size_arrive_in_large_tls_records)
 {
