@@ -25,7 +25,7 @@ run-tests: $(TEST_RUNNER)$(RUNNER)
 # The tests, with the stress among them, and the examples under the sanitizers. A report of any
 # kind ends the run with a failure.
 TEST_SOURCES += $(wildcard tests/trust/*.c)
-SANITIZE_PACKAGES = $(TEST_PACKAGES) $(POSTGRES_PACKAGES)
+SANITIZE_PACKAGES = $(TEST_PACKAGES) $(POSTGRES_PACKAGES) g++
 
 ASAN_FLAGS := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_asan := -DLMK_TESTING $(ASAN_FLAGS)
@@ -46,7 +46,7 @@ sanitize: ## Run the tests, the stress and the examples under ASan+UBSan and und
 sanitize-asan sanitize-tsan: sanitize-%:
 	@$(NEED) $(SANITIZE_PACKAGES)
 	@+$(SUBMAKE) VARIANT=$* run-tests
-	@+$(SUBMAKE) VARIANT=$* run-demo
+	@+$(SUBMAKE) VARIANT=$* run-demo run-cxx-test
 	@+$(SUBMAKE) VARIANT=$* BACKEND=sqlite run-demo-cluster
 
 # Two more runners reuse the objects of `make test`. Each puts its own build of the set before the

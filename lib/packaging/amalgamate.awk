@@ -10,9 +10,10 @@ function expand(path,    line, header, read) {
         gsub(/^#include [<"]|[>"].*/, "", header)
         if (line ~ /^#include "/)
             expand("lib/" header)
-        else if (line ~ /^#include <lowmark\//)
-            part == "h" && expand("include/" header)
-        else if (line ~ /^(#include <|extern .*weak)/ && part == "c") # these come from other libraries
+        else if (line ~ /^#include <lowmark\//) {
+            if (header ~ "\\." part "$")
+                expand("include/" header)
+        } else if (line ~ /^(#include <|extern .*weak)/ && part == "c") # from other libraries
             printf "#pragma GCC visibility push(default)\n%s\n#pragma GCC visibility pop\n", line
         else
             print line

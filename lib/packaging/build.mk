@@ -43,9 +43,9 @@ deb: dist ## Make Debian packages of the core and of BACKENDS, in .build/dist
 
 # The set with pins, watches, acks, save and shm, as one C file with its C and C++ headers.
 PARTS_c := $(filter lib/base/%,$(CORE_SOURCES)) $(SET_SOURCES)
-PARTS_h := $(wildcard $(patsubst %,include/lowmark/%.h,version allocator set pin watch ack save shm))
+PARTS_h := $(patsubst %,include/lowmark/%.h,version allocator set pin watch ack save shm)
 PARTS_hpp := include/lowmark/lowmark.hpp
-amalgamation: $(addprefix $(DIST)/lowmark.,c h) ## Write lowmark.c, .h and .hpp to .build/dist
+amalgamation: $(addprefix $(DIST)/lowmark.,c h hpp) ## Write lowmark.c, .h and .hpp to .build/dist
 
 $(DIST)/lowmark.c $(DIST)/lowmark.h $(DIST)/lowmark.hpp: $(DIST)/lowmark.%: lib/packaging/amalgamate.awk \
     $(PARTS_c) $(wildcard include/lowmark/* lib/*/*.h lib/*/*/*.h)

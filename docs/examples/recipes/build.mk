@@ -1,12 +1,12 @@
 # The programs of docs/recipes.md. run-recipes honours VARIANT.
-RECIPES := $(patsubst %.c,$(BUILD)/%,$(wildcard docs/examples/recipes/*.c))
+RECIPES := $(addprefix $(BUILD)/,$(basename $(wildcard docs/examples/recipes/*.c docs/examples/recipes/*.cpp)))
 
 $(RECIPES): %: %.o $(CORE_STATIC)
-	$(call say,LD) $(LINK) $^ $(CORE_LIBS) -o $@
+	$(call say,LD) $(LINK) $^ $(CORE_LIBS) -lstdc++ -o $@
 
 .PHONY: recipes run-recipes
 recipes: ## Build and run the recipes; each checks its own outcome
-	@$(NEED) $(BUILD_PACKAGES)
+	@$(NEED) $(BUILD_PACKAGES) g++
 	@+$(SUBMAKE) run-recipes
 
 run-recipes: $(RECIPES)
