@@ -22,10 +22,11 @@
  * On a borrowed connection, a call joins the transaction that is open, if any, and reads from its
  * snapshot. A commit is then final only when the caller's is, and its version must not be used if
  * that rolls back. Until then it blocks every other writer of the store, so make it the last step.
- * A commit that fails leaves the transaction usable, unless a cancel request hit its savepoint: see
- * PQtransactionStatus. Above READ COMMITTED, LMK_BUSY means that the transaction must start again.
- * A get that the server fails aborts it, as any query would. The log cannot be read in it
- * (LMK_INVALID). The connection's notice hooks must return, and must not call this handle.
+ * A commit that fails leaves the transaction usable, unless a cancel request arrived as the call
+ * began or ended: see PQtransactionStatus. Above READ COMMITTED, LMK_BUSY means that the
+ * transaction must start again. A get that the server fails aborts it, as any query would. The log
+ * cannot be read in it (LMK_INVALID). The connection's notice hooks must return, and must not call
+ * this handle.
  */
 #ifndef LOWMARK_POSTGRES_H
 #define LOWMARK_POSTGRES_H
