@@ -15,7 +15,7 @@ BASE_CPPFLAGS += $(CK_CFLAGS)
 
 $(BUILD)/lib/%.o: LOCAL_FLAGS += -Ilib -fPIC -fvisibility=hidden -fno-semantic-interposition
 # gcc 12 packs a position's halves into a vector and unpacks them again, on the set's longest paths.
-$(BUILD)/lib/set/%.o $(BUILD)/lib/shm/%.o: LOCAL_FLAGS += -fno-tree-slp-vectorize
+$(foreach folder,$(SET_FOLDERS),$(BUILD)/$(folder)/%.o): LOCAL_FLAGS += -fno-tree-slp-vectorize
 
 .PHONY: all
 all: $(CORE_STATIC) $(CORE_SHARED) ## Build the libraries (installs no packages)

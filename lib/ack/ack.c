@@ -15,52 +15,61 @@ static lmk_status ack_advance(lmk_cursor *cursor, uint64_t generation, lmk_pos t
 {
     lmk_status status;
     /* That advance may have stalled before telling the queries. Staying put tells them for it. */
-    while (
-        UNLIKELY((status = lmki_advance_under_cursor_lock(cursor, generation, to)) == LMK_BACKWARD))
+    while ((status = lmki_advance_under_cursor_lock(cursor, generation, to)) == LMK_BACKWARD)
         to = cursor_read(cursor, false).pos;
     return status;
 }
 
-/* For a cursor at pos that has ranges, or is about to have one. */
-static NOINLINE lmk_status ack_among_ranges(lmk_cursor *cursor, uint64_t generation, lmk_pos pos,
-                                            lmk_range range)
+/* For a tracked cursor that is at pos, in this generation. */
+static lmk_status ack_apply(lmk_cursor *cursor, uint64_t generation, lmk_pos pos,
+                            const lmk_range *range)
 {
-    range_tree *tree = lmki_cursor_ranges_open(cursor, generation);
-    if (!tree)
-        return LMK_NO_MEMORY;
     set_allocator *allocator = &cursor_set(cursor)->allocator;
-    const bool is_ahead = pos_before(pos, range.from);
-    lmk_pos done = !is_ahead && pos_before(pos, range.to) ? range.to : pos;
-    const range_entry *first = lmki_ranges_drop_through(tree, allocator, done);
-    const bool reaches_first = first && !pos_before(done, first->from);
+    const bool is_ahead = pos_before(pos, range->from);
+    const bool adds = is_ahead && pos_before(range->from, range->to);
+    range_tree *tree =
+        adds ? lmki_cursor_ranges_open(cursor, generation) : cursor_ranges_in(cursor, generation);
+    if (adds && !tree)
+        return LMK_NO_MEMORY;
 
-    /* This comes before any visible change, because it alone can fail. */
-    if (is_ahead && pos_before(range.from, range.to)) {
+    lmk_pos done = !is_ahead && pos_before(pos, range->to) ? range->to : pos;
+    const range_entry *first = tree ? lmki_ranges_drop_through(tree, allocator, done) : NULL;
+    const bool reaches_first = first && !pos_before(done, first->from);
+    /* This comes before any visible change, because it can fail. */
+    if (adds) {
         const lmk_status status =
-            lmki_ranges_add(tree, allocator, range, LMK_ACK_RANGES_MAX + reaches_first);
+            lmki_ranges_add(tree, allocator, *range, LMK_ACK_RANGES_MAX + reaches_first);
         if (status != LMK_OK)
             return status;
     }
     if (reaches_first) {
-        done = lmki_ranges_drop_through(tree, allocator, done)->to;
+        done = ranges_first(tree)->to;
         lmki_ranges_drop_through(tree, allocator, done);
     }
     return is_ahead && !reaches_first ? LMK_OK : ack_advance(cursor, generation, done);
 }
 
-static lmk_status ack_locked(lmk_cursor *cursor, cursor_view now, uint64_t generation,
-                             lmk_range range)
+static NOINLINE lmk_status ack_in_general(lmk_cursor *cursor, uint64_t generation,
+                                          const lmk_range *range)
 {
-    if (UNLIKELY(word_state(now.word) != CURSOR_TRACKED))
-        return word_status(now.word);
-    if (UNLIKELY(now.generation != generation))
-        return LMK_CHANGED;
-    if (cursor_ranges_in(cursor, generation))
-        return ack_among_ranges(cursor, generation, now.pos, range);
-    if (LIKELY(!pos_before(now.pos, range.from)))
-        return ack_advance(cursor, generation, pos_before(now.pos, range.to) ? range.to : now.pos);
-    return pos_equal(range.from, range.to) ? LMK_OK
-                                           : ack_among_ranges(cursor, generation, now.pos, range);
+    const cursor_view now = cursor_read(cursor, true);
+    PROBE(ACK_CURSOR_READ);
+    lmk_status status = word_status(now.word);
+    if (status == LMK_OK)
+        status = now.generation == generation ? ack_apply(cursor, generation, now.pos, range)
+                                              : LMK_CHANGED;
+    lmki_cursor_ranges_tidy(cursor, now.generation);
+    return status;
+}
+
+/* An ack in order that reaches no range is just an advance, which also checks the generation. */
+static ALWAYS_INLINE bool ack_try_in_order(lmk_cursor *cursor, uint64_t generation,
+                                           const lmk_range *range)
+{
+    const cursor_ranges *ranges = (const cursor_ranges *)record_of(cursor)->acks;
+    return !pos_before(cursor_read(cursor, false).pos, range->from) &&
+           (!ranges || pos_before(range->to, ranges_first(&ranges->tree)->from)) &&
+           lmki_advance_under_cursor_lock(cursor, generation, range->to) == LMK_OK;
 }
 
 lmk_status lmk_cursor_ack(lmk_cursor *cursor, uint64_t generation, lmk_range range)
@@ -68,11 +77,9 @@ lmk_status lmk_cursor_ack(lmk_cursor *cursor, uint64_t generation, lmk_range ran
     if (UNLIKELY(!cursor || pos_before(range.to, range.from)))
         return LMK_INVALID;
     cursor_lock(cursor);
-    const cursor_view now = cursor_read(cursor, true);
-    PROBE(ACK_CURSOR_READ);
-    const lmk_status status = ack_locked(cursor, now, generation, range);
-    if (record_of(cursor)->acks)
-        lmki_cursor_ranges_tidy(cursor, now.generation);
+    const lmk_status status = LIKELY(ack_try_in_order(cursor, generation, &range))
+                                  ? LMK_OK
+                                  : ack_in_general(cursor, generation, &range);
     cursor_unlock(cursor);
     return status;
 }

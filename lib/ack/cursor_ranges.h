@@ -7,7 +7,7 @@
 
 typedef struct cursor_ranges {
     cursor_acks header; /* the part that the set knows */
-    range_tree tree;
+    range_tree tree;    /* never empty while the cursor's lock is free */
 } cursor_ranges;
 
 /* The cursor's ranges in this generation, or NULL. Those of an earlier one count as forgotten. */

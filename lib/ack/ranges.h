@@ -47,6 +47,15 @@ const range_entry *lmki_ranges_drop_through(range_tree *tree, set_allocator *all
 
 void lmki_ranges_clear(range_tree *tree, set_allocator *allocator);
 
+/* The tree must not be empty. */
+static inline const range_entry *ranges_first(const range_tree *tree)
+{
+    const range_entry *entry = tree->root.entries;
+    for (uint32_t level = tree->height; level > 0; level--)
+        entry = entry->child.entries;
+    return entry;
+}
+
 /* A place in a tree, for reading it in order. Any change to the tree invalidates it. */
 typedef struct range_reader {
     range_tree *tree;

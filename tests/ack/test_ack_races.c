@@ -115,6 +115,18 @@ TEST(ack_races, a_take_over_waits_for_an_ack_and_keeps_all_of_it)
     }
 }
 
+TEST(ack_races, a_take_over_waits_for_an_ack_that_only_advances)
+{
+    race self = {0};
+    set_up(&self, span(10, 11));
+    REQUIRE(
+        actor_start(&self.acker, ack_in_first_generation, &self, PROBE_ADVANCE_BEFORE_COMMIT, 0));
+    finish_ack_before(&self, take_over);
+    CHECK_STATUS(self.ack_status, LMK_OK);
+    CHECK_POS(self.taken_at, at(11));
+    FINISH(self.set, &self.book, self.cursor);
+}
+
 TEST(ack_races, an_ack_during_a_take_over_leaves_no_trace)
 {
     for (size_t i = 0; i < 2; i++) {

@@ -122,7 +122,7 @@ static lmk_status load_cursors(const void *cursors, size_t size, uint64_t count)
     lmk_set *set = NULL;
     const lmk_status status = lmk_set_load(&options, made.bytes, made.size, NULL, &set, NULL);
     CHECK((status == LMK_OK) == (set != NULL));
-    CHECK(book.requests <= 16 + size);
+    CHECK(book.requests <= 16 + size / 8);
     lmk_set_destroy(set);
     CHECK_EQUAL(book.bytes, 0);
     free(made.bytes);
@@ -139,8 +139,9 @@ TEST(image, malformed_cursors_with_a_right_checksum)
     CHECK_STATUS(LOAD(WITH_RANGES("\0"), 1), LMK_OK);
     CHECK_STATUS(LOAD(WITH_RANGES("\0"), 0), LMK_FORMAT);
     CHECK_STATUS(LOAD(WITH_RANGES("\0"), 2), LMK_FORMAT);
-    CHECK_STATUS(LOAD(WITH_RANGES("\0"), 100000000), LMK_FORMAT);
+    CHECK_STATUS(LOAD(WITH_RANGES("\0"), 1000000), LMK_FORMAT);
     CHECK_STATUS(LOAD(WITH_RANGES("\0"), UINT64_MAX), LMK_FORMAT);
+    CHECK_STATUS(load_cursors((uint8_t[1000]){0}, 1000, 30), LMK_FORMAT);
     CHECK_STATUS(LOAD(WITH_RANGES("\0") "\0", 1), LMK_FORMAT);
     CHECK_STATUS(LOAD(CURSOR("\0", AT_FLOOR, "\0", "\1", "n"), 1), LMK_FORMAT);
     CHECK_STATUS(LOAD(CURSOR("\4", AT_FLOOR, "\0", "\1", "n"), 1), LMK_FORMAT);
