@@ -1,299 +1,294 @@
 /*
- * Everything that lowmark does for the broker is in this file.
+ * The broker's reader tracking. Each subscription is one named cursor, at the first entry that it
+ * has not acknowledged. Two rules make a crash harmless:
  *
- * A subscription has a cursor in each of two sets. `acked` says what it may still ask for, and so
- * decides what stays on disk. `read` says what it will ask for next, and so decides what stays in
- * the cache. The acked cursor is never ahead of the read one, and always moves back first.
+ * - Subscribers only see entries that are synced, so no cursor is past the log's durable end.
+ * - Segments are only deleted below the floor of a durable image, which is what a restart loads.
  */
 #include "broker.h"
 
 #include "cache.h"
-#include "segments.h"
+#include "files.h"
+#include "image.h"
+#include "log.h"
 #include "support.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
-enum {
-    PUBLISH_EVERY = 256,            /* entries */
-    PATIENCE_NS = 250 * 1000 * 1000 /* how long a subscriber may hold the writer back */
-};
+/* How long a subscriber may hold the writer back before it is evicted. */
+#define PATIENCE_SECONDS 0.25
 
 struct log_broker {
-    lmk_set *acked, *read;
-    const char *directory;
+    int directory_lock, room_eventfd;
+    segment_log log;
+    lmk_set *cursors;
+    lmk_watch *room_watch;
+    double full_since; /* 0 while there is room */
     entry_cache *cache;
     broker_stats stats;
-
-    /* The writer's own. */
-    segment_file output;
-    lmk_pos end;
-    uint64_t oldest_segment;
-
-    pthread_mutex_t lock; /* for head and sealed */
-    pthread_cond_t published;
-    lmk_pos head;
-    bool sealed;
 };
 
 struct subscription {
     log_broker *broker;
-    lmk_cursor *acked, *read;
-    lmk_pos next, known_head;
-    segment_file input;
+    lmk_cursor *cursor, *cache_reader;
+
+    pthread_mutex_t lock; /* for reading; acknowledging needs none */
+    uint64_t generation;
+    lmk_range unread; /* from the next entry to deliver, to the durable end as last seen */
+    log_reader reader;
 };
 
-static bool before(lmk_pos a, lmk_pos b)
+/* ---- Opening and closing ---- */
+
+/* The watch calls this inside a subscriber's ack, so it must not block. */
+static void wake_writer(void *broker)
 {
-    return lmk_pos_compare(a, b) < 0;
+    log_broker *self = broker;
+    self->stats.writer_wakes++;
+    eventfd_write(self->room_eventfd, 1);
 }
 
-/* ---- Retention ---- */
-
-static void delete_segments_before(log_broker *self, uint64_t segment)
-{
-    for (; self->oldest_segment < segment; self->oldest_segment++) {
-        self->stats.disk_bytes -= segment_delete(self->directory, self->oldest_segment);
-        self->stats.segments_deleted++;
-    }
-}
-
-/*
- * Only the floor authorises deleting. "Slowest" would not: a subscriber could join or rewind behind
- * it before the files were gone, whereas no cursor can get below the floor.
- */
-static void trim(log_broker *self)
-{
-    lmk_pos floor = lmk_set_raise_floor(self->acked, broker_head(self));
-    delete_segments_before(self, floor.segment);
-
-    /* Whoever reads below the floor has been evicted, and must not pin the cache either. */
-    lmk_set_evict_before(self->read, floor);
-}
-
-/* Makes room for a new segment. It loops because a rewind can come between a wait and a trim. */
-static void make_room(log_broker *self)
-{
-    trim(self);
-    while (self->end.segment - self->oldest_segment >= QUOTA_SEGMENTS) {
-        lmk_pos needed = {self->oldest_segment + 1, 0};
-        self->stats.writer_waits++;
-        if (lmk_set_wait_reached(self->acked, needed, PATIENCE_NS) == LMK_TIMEOUT)
-            self->stats.evictions += lmk_set_evict_before(self->acked, needed);
-        trim(self);
-    }
-}
-
-/* ---- Writing ---- */
-
-log_broker *broker_create(const char *directory)
+log_broker *broker_open(const char *directory)
 {
     log_broker *self = allocate(sizeof *self);
-    must(lmk_set_create(NULL, &self->acked));
-    must(lmk_set_create(NULL, &self->read));
-    self->directory = self->output.directory = directory;
+    self->directory_lock = directory_lock(directory);
+
+    /* Check everything before changing anything. A new log gets its image before any segment. */
+    bool has_segments = log_open(&self->log, directory);
+    self->cursors = image_load(directory, self->log.end);
+    if (!self->cursors && has_segments)
+        fail("%s/cursors is missing; nothing was deleted", directory);
+    if (!self->cursors) {
+        const lmk_set_options options = {.size = sizeof options, .random_generations = true};
+        must(lmk_set_create(&options, &self->cursors));
+    }
+    (void)log_bytes_in(&self->log, (lmk_range){lmk_set_floor(self->cursors), self->log.end});
+
+    image_save(self->cursors, directory);
+    log_recover(&self->log);
+
+    self->room_eventfd = eventfd(0, EFD_NONBLOCK);
+    check(self->room_eventfd >= 0, "eventfd");
+    must(lmk_watch_create(self->cursors, wake_writer, self, &self->room_watch));
     self->cache = cache_create();
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->published, NULL);
     return self;
 }
 
-void broker_destroy(log_broker *self)
+void broker_close(log_broker *self)
 {
-    segment_close(&self->output);
-    delete_segments_before(self, self->end.segment + (self->end.offset > 0));
-    lmk_set_destroy(self->acked);
-    lmk_set_destroy(self->read);
+    lmk_watch_destroy(self->room_watch);
+    lmk_set_destroy(self->cursors);
     cache_destroy(self->cache);
-    pthread_mutex_destroy(&self->lock);
-    pthread_cond_destroy(&self->published);
+    log_close(&self->log);
+    close(self->room_eventfd);
+    close(self->directory_lock);
     free(self);
 }
 
-static void publish(log_broker *self, bool sealed)
+/* ---- Writing and deleting ---- */
+
+void broker_checkpoint(log_broker *self)
 {
-    segment_flush(&self->output);
-    pthread_mutex_lock(&self->lock);
-    self->head = self->end;
-    self->sealed = sealed;
-    pthread_cond_broadcast(&self->published);
-    pthread_mutex_unlock(&self->lock);
+    lmk_set_raise_floor(self->cursors, self->log.durable_end);
+    const lmk_pos floor = image_save(self->cursors, self->log.directory);
+    self->stats.segments_deleted += log_delete_before(&self->log, floor.segment);
+    cache_ignore_before(self->cache, floor);
+}
+
+bool broker_has_room(log_broker *self)
+{
+    /* This loops because a subscriber can rewind or rejoin just before the checkpoint. */
+    while (self->log.end.segment - self->log.first_segment >= QUOTA_SEGMENTS) {
+        if (self->full_since == 0) {
+            self->full_since = now_seconds();
+            self->stats.writer_waits++;
+        }
+        /* With a timeout of 0, LMK_TIMEOUT arms the watch: it calls wake_writer when it is time. */
+        const lmk_pos needed = {self->log.first_segment + 1, 0};
+        if (lmk_watch_wait(self->room_watch, needed, 0, 0) == LMK_TIMEOUT) {
+            if (now_seconds() - self->full_since < PATIENCE_SECONDS)
+                return false;
+            self->stats.evictions += lmk_set_evict_before(self->cursors, needed);
+        }
+        broker_checkpoint(self);
+    }
+    self->full_since = 0;
+    return true;
+}
+
+int broker_room_eventfd(const log_broker *self)
+{
+    return self->room_eventfd;
 }
 
 void broker_append(log_broker *self, log_entry *entry)
 {
-    lmk_pos at = self->end;
-    if (at.offset == 0)
-        make_room(self);
-    entry->checksum = entry_checksum(entry, at);
-    segment_write(&self->output, at, entry);
+    const lmk_pos at = log_append(&self->log, entry);
     cache_put(self->cache, at, entry);
-    self->end = entry_end(entry, at);
+    self->stats.entries++;
+    if (at.segment - self->log.first_segment >= self->stats.peak_segments)
+        self->stats.peak_segments = at.segment - self->log.first_segment + 1;
+}
 
-    self->stats.disk_bytes += entry_size(entry);
-    uint64_t on_disk = self->stats.disk_bytes;
-    if (on_disk > self->stats.peak_disk_bytes)
-        self->stats.peak_disk_bytes = on_disk;
-    if (++self->stats.entries % PUBLISH_EVERY == 0 || self->end.offset == 0)
-        publish(self, false);
+void broker_sync(log_broker *self)
+{
+    log_sync(&self->log);
 }
 
 void broker_seal(log_broker *self)
 {
-    publish(self, true);
+    log_seal(&self->log);
 }
 
-lmk_pos broker_head(log_broker *self)
+/* ---- Subscriptions ---- */
+
+subscription *subscription_open(log_broker *broker, const char *name)
 {
-    pthread_mutex_lock(&self->lock);
-    lmk_pos head = self->head;
-    pthread_mutex_unlock(&self->lock);
-    return head;
+    subscription *self = allocate(sizeof *self);
+    self->broker = broker;
+    if (lmk_set_find(broker->cursors, name, &self->cursor) == LMK_NOT_FOUND) {
+        const lmk_pos oldest = lmk_set_floor(broker->cursors);
+        must(lmk_set_add(broker->cursors, name, &oldest, NULL, &self->cursor));
+        image_save(broker->cursors, broker->log.directory); /* or a crash would forget it */
+    }
+    lmk_cursor_position(self->cursor, &self->unread.from, &self->generation);
+    self->cache_reader = cache_add_reader(broker->cache, self->unread.from);
+    pthread_mutex_init(&self->lock, NULL);
+    return self;
 }
 
-bool broker_is_sealed(log_broker *self)
+void subscription_close(subscription *self)
+{
+    lmk_cursor_release(self->cursor); /* a named cursor stays in the set */
+    lmk_cursor_release(self->cache_reader);
+    log_reader_close(&self->reader);
+    pthread_mutex_destroy(&self->lock);
+    free(self);
+}
+
+bool subscription_is_evicted(const subscription *self)
+{
+    lmk_pos unused;
+    return lmk_cursor_position(self->cursor, &unused, NULL) == LMK_EVICTED;
+}
+
+/* False if the entry's segment was deleted because the subscription was evicted. */
+static bool fetch(subscription *self, lmk_pos at, log_entry *entry)
+{
+    log_broker *broker = self->broker;
+    if (cache_get(broker->cache, at, entry))
+        broker->stats.cache_hits++;
+    else if (log_read(&broker->log, &self->reader, at, entry))
+        broker->stats.cache_misses++;
+    else if (subscription_is_evicted(self)) /* ask afterwards: eviction comes before deletion */
+        return false;
+    else
+        fail("%s: segment %" PRIu64 " is missing", broker->log.directory, at.segment);
+    broker->stats.cache_drops += cache_note_read(broker->cache, self->cache_reader, at, entry);
+    return true;
+}
+
+static read_result read_locked(subscription *self, delivery *next)
+{
+    lmk_range *unread = &self->unread;
+    for (;;) {
+        lmk_pos at;
+        if (lmk_cursor_position(self->cursor, &at, &next->generation) == LMK_EVICTED) {
+            next->range.from = at;
+            must(lmk_cursor_rejoin(self->cursor, at, &next->range.to));
+            return READ_LOSS;
+        }
+        /* A rewind or a rejoin starts a new generation, in which delivery starts at the cursor. */
+        if (next->generation != self->generation) {
+            self->generation = next->generation;
+            unread->from = at;
+        }
+        if (!is_before(unread->from, unread->to))
+            unread->to = log_wait_past(&self->broker->log, unread->from);
+        if (!is_before(unread->from, unread->to))
+            return READ_END;
+
+        /* After a restart, this skips the entries that were acknowledged beyond a hole. */
+        lmk_range gap;
+        if (lmk_cursor_unacked(self->cursor, *unread, &gap, 1) == 0) {
+            unread->from = unread->to;
+        } else if (fetch(self, gap.from, &next->entry)) {
+            next->range = (lmk_range){gap.from, entry_end(&next->entry, gap.from)};
+            unread->from = next->range.to;
+            return READ_ENTRY;
+        }
+    }
+}
+
+read_result subscription_read(subscription *self, delivery *next)
 {
     pthread_mutex_lock(&self->lock);
-    bool sealed = self->sealed;
+    read_result result = read_locked(self, next);
     pthread_mutex_unlock(&self->lock);
-    return sealed;
+    return result;
 }
+
+void subscription_ack(subscription *self, const delivery *done)
+{
+    /* An ack from before a rewind or an eviction is refused, and the next read deals with that. */
+    lmk_status status = lmk_cursor_ack(self->cursor, done->generation, done->range);
+    if (status != LMK_CHANGED && status != LMK_EVICTED)
+        must(status);
+}
+
+void subscription_rewind(subscription *self)
+{
+    /* The seek is refused if a checkpoint has just raised the floor. */
+    lmk_status status;
+    do
+        status = lmk_cursor_seek(self->cursor, lmk_set_floor(self->broker->cursors));
+    while (status == LMK_BELOW_FLOOR);
+    if (status != LMK_EVICTED)
+        must(status);
+}
+
+/* ---- Monitoring ---- */
 
 const broker_stats *broker_get_stats(const log_broker *self)
 {
     return &self->stats;
 }
 
-/* ---- Joining, rewinding and leaving ---- */
-
-/* The writer may evict a cursor at any moment, so that status is never an error. */
-static bool evicted(lmk_status status)
+/* The lag is the size of the gaps. Each gap that ends before the log does is a hole. */
+static bool print_cursor_lag(void *broker, lmk_cursor *cursor)
 {
-    if (status != LMK_EVICTED)
-        must(status);
-    return status == LMK_EVICTED;
-}
+    const segment_log *log = &((log_broker *)broker)->log;
+    lmk_range rest = {.to = log->durable_end}, gap;
+    lmk_status status = lmk_cursor_position(cursor, &rest.from, NULL);
+    printf("%-10s at %" PRIu64 ":%-7" PRIu64, lmk_cursor_name(cursor), rest.from.segment,
+           rest.from.offset);
 
-static void read_from(subscription *self, lmk_pos from)
-{
-    must(lmk_cursor_rejoin(self->read, from, &self->next));
-}
-
-/* Rejoin lands on the floor if `from` is below it, in one step that no trim can overtake. */
-static void resume(subscription *self, lmk_pos from)
-{
-    lmk_pos landed;
-    must(lmk_cursor_rejoin(self->acked, from, &landed));
-    read_from(self, landed);
-}
-
-subscription *subscription_join(log_broker *broker, const char *name, lmk_pos from)
-{
-    subscription *self = allocate(sizeof *self);
-    self->broker = broker;
-    self->input.directory = broker->directory;
-    must(lmk_set_add(broker->acked, name, NULL, NULL, &self->acked));
-    must(lmk_set_add(broker->read, name, NULL, NULL, &self->read));
-    resume(self, from);
-    return self;
-}
-
-void subscription_leave(subscription *self)
-{
-    must(lmk_cursor_remove(self->read));
-    must(lmk_cursor_remove(self->acked));
-    lmk_cursor_release(self->read);
-    lmk_cursor_release(self->acked);
-    segment_close(&self->input);
-    free(self);
-}
-
-/* A seek, because a rejoin would hide an eviction. It is refused if the floor rose meanwhile. */
-void subscription_rewind(subscription *self)
-{
-    lmk_pos oldest;
-    lmk_status status;
-    do {
-        oldest = lmk_set_floor(self->broker->acked);
-        status = lmk_cursor_seek(self->acked, oldest);
-    } while (status == LMK_BELOW_FLOOR);
-    if (!evicted(status))
-        read_from(self, oldest);
-}
-
-bool subscription_is_evicted(const subscription *self)
-{
-    lmk_pos unused;
-    return evicted(lmk_cursor_position(self->acked, &unused, NULL));
-}
-
-void subscription_rejoin(subscription *self)
-{
-    lmk_pos stopped;
-    (void)evicted(lmk_cursor_position(self->acked, &stopped, NULL));
-    resume(self, stopped);
-}
-
-/* ---- Reading ---- */
-
-static bool wait_for_entry(subscription *self)
-{
-    if (before(self->next, self->known_head))
-        return true;
-    log_broker *broker = self->broker;
-    pthread_mutex_lock(&broker->lock);
-    while (!before(self->next, broker->head) && !broker->sealed)
-        pthread_cond_wait(&broker->published, &broker->lock);
-    self->known_head = broker->head;
-    pthread_mutex_unlock(&broker->lock);
-    return before(self->next, self->known_head);
-}
-
-/* False if the entry's segment is gone. */
-static bool fetch(subscription *self, log_entry *entry)
-{
-    log_broker *broker = self->broker;
-    if (cache_get(broker->cache, self->next, entry)) {
-        broker->stats.cache_hits++;
-        return true;
+    uint64_t bytes = 0, holes = 0;
+    for (; lmk_cursor_unacked(cursor, rest, &gap, 1) == 1; rest.from = gap.to) {
+        bytes += log_bytes_in(log, gap);
+        holes += is_before(gap.to, rest.to);
     }
-    broker->stats.cache_misses++;
-    if (!segment_read(&self->input, self->next, entry))
-        return false;
-
-    /* The rank counts this cursor and all at or behind it: the reads to come of this entry. */
-    if (lmk_cursor_rank(self->read) > 1)
-        cache_put(broker->cache, self->next, entry);
+    if (status == LMK_EVICTED)
+        puts("evicted");
+    else
+        printf("lag %7" PRIu64 " bytes, holes %" PRIu64 "\n", bytes, holes);
     return true;
 }
 
-read_result subscription_read(subscription *self, log_entry *entry, lmk_pos *at)
+void broker_print_lag(log_broker *self)
 {
-    log_broker *broker = self->broker;
-    if (!wait_for_entry(self))
-        return READ_END;
+    lmk_set_each(self->cursors, print_cursor_lag, self);
 
-    /* Eviction comes before deletion, so asking afterwards tells it from a file that was lost. */
-    bool fetched = fetch(self, entry);
-    if (subscription_is_evicted(self))
-        return READ_EVICTED;
-    if (!fetched)
-        fail("%s: segment %" PRIu64 " is missing", broker->directory, self->next.segment);
-
-    *at = self->next;
-    self->next = entry_end(entry, *at);
-    if (evicted(lmk_cursor_advance(self->read, self->next)))
-        return READ_EVICTED;
-
-    /* Of the readers that pass an entry at once, at least the last sees a count of 0. */
-    if (lmk_set_count_at_or_before(broker->read, *at) == 0 && cache_drop(broker->cache, *at))
-        broker->stats.cache_drops++;
-    return READ_ENTRY;
-}
-
-void subscription_acknowledge(subscription *self)
-{
-    /* The next read reports an eviction. */
-    (void)evicted(lmk_cursor_advance(self->acked, self->next));
+    lmk_cursor_info slowest = {0};
+    bool held = lmk_set_list(self->cursors, 0, &slowest, 1) == 1 &&
+                is_before(slowest.pos, self->log.durable_end);
+    const lmk_pos floor = lmk_set_floor(self->cursors), end = self->log.durable_end;
+    printf("The log ends at %" PRIu64 ":%" PRIu64 ". The floor is at %" PRIu64 ":%" PRIu64
+           ", held by %s.\n",
+           end.segment, end.offset, floor.segment, floor.offset,
+           held ? lmk_cursor_name(slowest.cursor) : "nobody");
+    lmk_cursor_release(slowest.cursor);
 }

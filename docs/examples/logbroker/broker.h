@@ -1,57 +1,75 @@
-/* A log with one writer and any number of subscriptions, each used by one thread at a time. */
+/* A durable log with one writer, and named subscriptions that outlive the process. */
 #ifndef LOGBROKER_BROKER_H
 #define LOGBROKER_BROKER_H
 
 #include "entry.h"
 
-/* The most segments on disk. */
+/* The most segments that hold entries at one time. */
 #define QUOTA_SEGMENTS 8
 
 typedef struct log_broker log_broker;
 typedef struct subscription subscription;
 
+/* Counts for this run. */
 typedef struct broker_stats {
     _Atomic uint64_t entries, cache_hits, cache_misses, cache_drops;
-    _Atomic uint64_t disk_bytes, peak_disk_bytes, segments_deleted, writer_waits, evictions;
+    _Atomic uint64_t peak_segments, segments_deleted, writer_waits, writer_wakes, evictions;
 } broker_stats;
+
+/* ---- For the writer's thread ---- */
+
+/* Creates or reopens the log. The directory's name must outlive the broker. */
+log_broker *broker_open(const char *directory);
+
+/* Close every subscription first. Acknowledgements since the last checkpoint are forgotten. */
+void broker_close(log_broker *self);
+
+/* Never waits for a subscriber. After false, ask again when the eventfd is readable, or soon. */
+bool broker_has_room(log_broker *self);
+int broker_room_eventfd(const log_broker *self);
+
+/* There must be room. The entry is durable, and subscribers see it, after the next sync. */
+void broker_append(log_broker *self, log_entry *entry);
+void broker_sync(log_broker *self);
+
+/* Makes the acknowledgements durable, and deletes the segments that nobody needs. */
+void broker_checkpoint(log_broker *self);
+
+/* Says that nothing more will be appended in this run. */
+void broker_seal(log_broker *self);
+
+const broker_stats *broker_get_stats(const log_broker *self);
+
+/* Resumes the subscription of that name, or starts one at the oldest entry that is kept. */
+subscription *subscription_open(log_broker *broker, const char *name);
+void subscription_close(subscription *self);
+
+/* Prints each subscription's lag, and who holds the floor. */
+void broker_print_lag(log_broker *self);
+
+/* ---- For any thread; several may share a subscription ---- */
+
+typedef struct delivery {
+    lmk_range range;
+    uint64_t generation;
+    log_entry entry;
+} delivery;
 
 typedef enum read_result {
     READ_ENTRY,
-    READ_EVICTED, /* entries may have been lost; subscription_rejoin goes on */
-    READ_END      /* the log is sealed, and all of it was read */
+    READ_LOSS, /* it was evicted and has rejoined; the entries in `range` were deleted meanwhile */
+    READ_END   /* the log is sealed, and all of it was delivered */
 } read_result;
 
-/* The directory must be empty, and its name must outlive the broker. */
-log_broker *broker_create(const char *directory);
+/* Waits for the next entry that is neither acknowledged nor already delivered. */
+read_result subscription_read(subscription *self, delivery *next);
 
-/* Deletes the remaining segments. Every subscription must have left. */
-void broker_destroy(log_broker *self);
+/* Says that an entry is done with. Entries may be acknowledged in any order. */
+void subscription_ack(subscription *self, const delivery *done);
 
-/* For the writer. append sets the checksum, and waits while the disk is at its quota. */
-void broker_append(log_broker *self, log_entry *entry);
-void broker_seal(log_broker *self);
-
-/* For any thread. The head is the end of what can be read. */
-lmk_pos broker_head(log_broker *self);
-bool broker_is_sealed(log_broker *self);
-const broker_stats *broker_get_stats(const log_broker *self);
-
-/* Starts at an entry's position, or at the oldest entry kept if that one is gone. */
-subscription *subscription_join(log_broker *broker, const char *name, lmk_pos from);
-void subscription_leave(subscription *self);
-
-/* Waits for the next entry, and gives it with its position. */
-read_result subscription_read(subscription *self, log_entry *entry, lmk_pos *at);
-
-/* Lets all that was read be deleted. */
-void subscription_acknowledge(subscription *self);
-
-/* Goes back to the oldest entry kept. Does nothing after an eviction. */
+/* Delivers everything again, from the oldest entry that is kept. Does nothing if evicted. */
 void subscription_rewind(subscription *self);
 
 bool subscription_is_evicted(const subscription *self);
-
-/* Accepts an eviction, and goes on from the oldest unacknowledged entry that is still kept. */
-void subscription_rejoin(subscription *self);
 
 #endif

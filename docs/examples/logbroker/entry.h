@@ -9,7 +9,7 @@ enum {
     SEGMENT_BYTES = 256 * 1024 /* the entry that reaches this offset is its segment's last */
 };
 
-/* Files and the cache hold its first entry_size bytes. */
+/* Only the first entry_size bytes are stored, in a file or in the cache. */
 typedef struct log_entry {
     uint32_t checksum, length;
     unsigned char text[ENTRY_TEXT_MAX];
@@ -22,7 +22,10 @@ static inline size_t entry_size(const log_entry *entry)
     return ENTRY_HEADER_BYTES + entry->length;
 }
 
-/* The next entry's position. A cursor that has finished a segment must not stay in it. */
+/*
+ * The next entry's position. A segment's last entry ends at the start of the next segment, so
+ * acknowledged ranges join up, and a cursor that has finished a segment does not keep it on disk.
+ */
 static inline lmk_pos entry_end(const log_entry *entry, lmk_pos at)
 {
     uint64_t end = at.offset + entry_size(entry);
@@ -36,7 +39,7 @@ static inline uint32_t fnv1a(uint32_t hash, const void *bytes, size_t count)
     return hash;
 }
 
-/* It covers the position, so an intact entry from the wrong place does not pass either. */
+/* The checksum covers the position, so an intact entry from the wrong place does not pass either. */
 static inline uint32_t entry_checksum(const log_entry *entry, lmk_pos at)
 {
     return fnv1a(fnv1a(2166136261U, &at, sizeof at), entry->text, entry->length);

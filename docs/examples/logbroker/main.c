@@ -1,102 +1,78 @@
-/* Feeds a file to the broker, shows progress, and sums up. README.md has the tour. */
+/* The writer's poll loop, which feeds a file to the broker. README.md has the tour. */
 #include "broker.h"
+#include "input.h"
 #include "subscribers.h"
 #include "support.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <pthread.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #define DEFAULT_SECONDS 3
-#define MIB (1024.0 * 1024.0)
+#define DEFAULT_DIRECTORY "logbroker-data"
+#define TICK_MS 100
 
-typedef struct writer {
-    log_broker *broker;
-    const char *path;
-    FILE *input;
-    double deadline;
-} writer;
-
-/* A line is any bytes up to a newline. One that is too long goes on in the next entry. */
-static bool read_line(writer *self, log_entry *entry)
+/* A terminal gets one line that changes at each tick. Anything else gets a line each second. */
+static void show_progress(const broker_stats *stats, uint64_t tick)
 {
-    int byte = 0;
-    entry->length = 0;
-    while (byte != '\n' && entry->length < ENTRY_TEXT_MAX &&
-           (byte = getc_unlocked(self->input)) != EOF)
-        entry->text[entry->length++] = (unsigned char)byte;
-    if (ferror(self->input))
-        fail("cannot read %s: %s", self->path, strerror(errno));
-    return entry->length > 0;
+    const bool terminal = isatty(STDERR_FILENO);
+    if (terminal || tick % (1000 / TICK_MS) == 0)
+        fprintf(stderr, "%" PRIu64 " entries, %" PRIu64 " segments deleted, %" PRIu64 " evicted%s",
+                stats->entries, stats->segments_deleted, stats->evictions,
+                terminal ? "\033[K\r" : "\n");
 }
 
 /* Appends the whole input, again and again until the deadline. A pipe is read once. */
-static void *write_log(void *argument)
+static void write_log(log_broker *broker, line_input *input, double deadline)
 {
-    writer *self = argument;
-    log_entry entry;
-    do {
-        while (read_line(self, &entry))
-            broker_append(self->broker, &entry);
-    } while (now_seconds() < self->deadline && fseek(self->input, 0, SEEK_SET) == 0);
-    broker_seal(self->broker);
-    return NULL;
-}
+    double last_tick = now_seconds();
+    for (uint64_t ticks = 0;;) {
+        log_entry entry;
+        bool room;
+        while ((room = broker_has_room(broker)) && input_take_line(input, &entry))
+            broker_append(broker, &entry);
+        broker_sync(broker);
+        if (room && input->at_end && (now_seconds() >= deadline || !input_rewind(input)))
+            return;
 
-static FILE *open_input(const char *path)
-{
-    FILE *input = fopen(path, "r");
-    int first = input ? getc(input) : EOF;
-    if (!input || ferror(input))
-        fail("cannot read %s: %s", path, strerror(errno));
-    if (first == EOF)
-        fail("%s is empty: there is nothing to append", path);
-    ungetc(first, input);
-    return input;
-}
+        /* Back-pressure: with no room, leave the input unread and wait for the watch. */
+        struct pollfd events[] = {{.fd = broker_room_eventfd(broker), .events = POLLIN},
+                                  {.fd = room ? input->fd : -1, .events = POLLIN}};
+        check(poll(events, 2, TICK_MS) >= 0 || errno == EINTR, "poll");
+        if (events[0].revents)
+            eventfd_read(events[0].fd, &(eventfd_t){0});
+        if (events[1].revents)
+            input_fill(input);
 
-static const char *make_directory(void)
-{
-    static char path[PATH_MAX];
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
-    snprintf(path, sizeof path, "%s/logbroker-XXXXXX", parent);
-    if (!mkdtemp(path))
-        fail("cannot make a directory in %s: %s", parent, strerror(errno));
-    return path;
-}
-
-static void show_progress(log_broker *broker)
-{
-    const broker_stats *stats = broker_get_stats(broker);
-    for (; !broker_is_sealed(broker); sleep_ms(100))
-        fprintf(stderr,
-                "\r%" PRIu64 " entries, %.1f MiB on disk, %" PRIu64 " segments deleted, %" PRIu64
-                " evicted\033[K",
-                stats->entries, (double)stats->disk_bytes / MIB, stats->segments_deleted,
-                stats->evictions);
-    fputs("\r\033[K", stderr);
+        if (now_seconds() - last_tick >= TICK_MS / 1000.0) {
+            last_tick = now_seconds();
+            broker_checkpoint(broker);
+            show_progress(broker_get_stats(broker), ++ticks);
+        }
+    }
 }
 
 static void print_summary(const broker_stats *stats, double seconds)
 {
-    subscribers_report();
     printf("\nentries           %" PRIu64 " in %.1f s, %.0f per second\n", stats->entries, seconds,
            (double)stats->entries / seconds);
-    printf("cache hits        %.0f%% of reads; %" PRIu64 " entries dropped by their last reader\n",
-           100.0 * (double)stats->cache_hits / (double)(stats->cache_hits + stats->cache_misses),
-           stats->cache_drops);
+    printf("cache hits        %" PRIu64 " of %" PRIu64 " reads; %" PRIu64
+           " entries dropped by their last reader\n",
+           stats->cache_hits, stats->cache_hits + stats->cache_misses, stats->cache_drops);
     printf("segments deleted  %" PRIu64 "\n", stats->segments_deleted);
-    printf("peak disk use     %.1f MiB, with a quota of %d segments of about %d KiB\n",
-           (double)stats->peak_disk_bytes / MIB, QUOTA_SEGMENTS, SEGMENT_BYTES / 1024);
-    printf("writer held back  %" PRIu64 " times\n", stats->writer_waits);
+    printf("most on disk      %" PRIu64 " segments of about %d KiB, with a quota of %d\n",
+           stats->peak_segments, SEGMENT_BYTES / 1024, QUOTA_SEGMENTS);
+    printf("writer held back  %" PRIu64 " times, and woken by the watch %" PRIu64 " times\n",
+           stats->writer_waits, stats->writer_wakes);
     printf("evictions         %" PRIu64 "\n", stats->evictions);
-    printf("allocator         %s\n", lmk_allocator_name());
+    printf("allocator         %s\n\n", lmk_allocator_name());
+    subscribers_report();
+    putchar('\n');
 }
 
 static bool parse_seconds(const char *text, long *seconds)
@@ -109,11 +85,12 @@ static bool parse_seconds(const char *text, long *seconds)
 int main(int argc, char **argv)
 {
     long seconds = DEFAULT_SECONDS;
-    if (argc < 2 || argc > 3 || (argc == 3 && !parse_seconds(argv[2], &seconds))) {
+    if (argc < 2 || argc > 4 || (argc > 2 && !parse_seconds(argv[2], &seconds))) {
         fprintf(stderr,
-                "Usage: logbroker FILE [SECONDS]\n"
-                "Appends the lines of FILE to a log, repeating it for SECONDS (%d; 0 is once).\n",
-                DEFAULT_SECONDS);
+                "Usage: logbroker FILE [SECONDS [DIRECTORY]]\n"
+                "Appends the lines of FILE to the log in DIRECTORY (%s), which it creates or\n"
+                "reopens. It repeats FILE for SECONDS (%d; 0 is once).\n",
+                DEFAULT_DIRECTORY, DEFAULT_SECONDS);
         return 2;
     }
 #ifdef EXPECTED_ALLOCATOR
@@ -122,24 +99,25 @@ int main(int argc, char **argv)
         fail("the allocator is %s, not %s", lmk_allocator_name(), EXPECTED_ALLOCATOR);
 #endif
 
-    FILE *input = open_input(argv[1]);
-    const char *directory = make_directory();
-    log_broker *broker = broker_create(directory);
+    static line_input input;
+    input_open(&input, argv[1]);
+    const char *directory = argc > 3 ? argv[3] : DEFAULT_DIRECTORY;
+    log_broker *broker = broker_open(directory);
+    printf("Opened %s.\n", directory);
+    broker_print_lag(broker);
+    fflush(stdout);
+
+    const double start = now_seconds(), deadline = start + (double)seconds;
     subscribers_start(broker);
+    write_log(broker, &input, deadline);
+    broker_seal(broker);
 
-    double start = now_seconds();
-    writer source = {broker, argv[1], input, start + (double)seconds};
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, write_log, &source) != 0)
-        fail("cannot start a thread");
-    if (isatty(STDERR_FILENO))
-        show_progress(broker);
-    pthread_join(thread, NULL);
-    subscribers_finish();
+    /* If the time ran out, the subscribers stop where they are, and the next run resumes them. */
+    subscribers_finish(seconds == 0 || now_seconds() < deadline);
+    broker_checkpoint(broker);
+
     print_summary(broker_get_stats(broker), now_seconds() - start);
-
-    broker_destroy(broker);
-    rmdir(directory);
-    fclose(input);
+    broker_print_lag(broker);
+    broker_close(broker);
     return 0;
 }

@@ -7,118 +7,105 @@
 #include <stdio.h>
 
 enum {
-    ACKNOWLEDGE_EVERY = 100 /* entries */
+    MOST_THREADS = 4
 };
 
 typedef struct subscriber {
     const char *name;
-    /* Called the first time that it gets to the start of a segment. May be NULL. */
-    void (*habit)(struct subscriber *self, uint64_t segment);
-    log_broker *broker;
+    size_t thread_count;
+    void (*work)(struct subscriber *self, lmk_pos at); /* runs before each ack; may be NULL */
     subscription *subscription;
-    pthread_t thread;
-    uint64_t furthest_segment, verified, joins, rewinds, evictions;
+    pthread_t threads[MOST_THREADS];
+    uint64_t segments_begun, rewound_at;
+    _Atomic uint64_t acknowledged, rewinds, evictions;
 } subscriber;
 
-static void join(subscriber *self, lmk_pos from)
+static _Atomic bool finishing, stopping;
+
+static void pause_each_segment(subscriber *self, lmk_pos at)
 {
-    self->subscription = subscription_join(self->broker, self->name, from);
-    self->joins++;
+    (void)self;
+    if (at.offset == 0)
+        sleep_ms(10);
 }
 
-static void dawdle(subscriber *self, uint64_t segment)
+/* The other workers go on meanwhile, so this entry becomes a hole in the acknowledgements. */
+static void pause_at_random(subscriber *self, lmk_pos at)
 {
-    (void)self, (void)segment;
-    sleep_ms(5);
+    (void)self;
+    if (fnv1a(0, &at, sizeof at) % 509 == 0)
+        sleep_ms(2);
 }
 
-static void replay(subscriber *self, uint64_t segment)
+static void replay(subscriber *self, lmk_pos at)
 {
-    if (segment % 24 == 0) {
+    if (at.offset == 0 && at.segment % 16 == 0 && at.segment > self->rewound_at) {
         subscription_rewind(self->subscription);
+        self->rewound_at = at.segment;
         self->rewinds++;
     }
 }
 
-static void come_and_go(subscriber *self, uint64_t segment)
+static void hang_once(subscriber *self, lmk_pos at)
 {
-    if (segment % 16 == 0) {
-        subscription_leave(self->subscription);
-        sleep_ms(100);
-        join(self, broker_head(self->broker));
-    }
+    if (at.offset == 0 && ++self->segments_begun == 3)
+        while (!finishing && !subscription_is_evicted(self->subscription))
+            sleep_ms(10);
 }
 
-static void hang_once(subscriber *self, uint64_t segment)
-{
-    while (segment == 2 && !subscription_is_evicted(self->subscription) &&
-           !broker_is_sealed(self->broker))
-        sleep_ms(10);
-}
+static subscriber subscribers[] = {
+    {.name = "fast", .thread_count = 1},
+    {.name = "slow", .thread_count = 1, .work = pause_each_segment},
+    {.name = "workers", .thread_count = MOST_THREADS, .work = pause_at_random},
+    {.name = "replayer", .thread_count = 1, .work = replay},
+    {.name = "stuck", .thread_count = 1, .work = hang_once}};
 
-static subscriber cast[] = {{.name = "fast"},
-                            {.name = "slow", .habit = dawdle},
-                            {.name = "replayer", .habit = replay},
-                            {.name = "visitor", .habit = come_and_go},
-                            {.name = "stuck", .habit = hang_once}};
+#define SUBSCRIBERS_END (subscribers + sizeof subscribers / sizeof *subscribers)
 
-#define CAST_END (cast + sizeof cast / sizeof *cast)
-
-static void consume(subscriber *self, const log_entry *entry, lmk_pos at)
-{
-    if (entry->checksum != entry_checksum(entry, at))
-        fail("%s: checksum mismatch in segment %" PRIu64 " at offset %" PRIu64, self->name,
-             at.segment, at.offset);
-
-    /* A segment can only go once it is acknowledged, so its end never waits for a full batch. */
-    lmk_pos end = entry_end(entry, at);
-    if (++self->verified % ACKNOWLEDGE_EVERY == 0 || end.offset == 0)
-        subscription_acknowledge(self->subscription);
-
-    if (self->habit && end.offset == 0 && end.segment > self->furthest_segment) {
-        self->furthest_segment = end.segment;
-        self->habit(self, end.segment);
-    }
-}
-
-static void *run(void *argument)
+static void *consume(void *argument)
 {
     subscriber *self = argument;
-    log_entry entry;
-    lmk_pos at;
-    read_result result;
-    while ((result = subscription_read(self->subscription, &entry, &at)) != READ_END) {
-        if (result == READ_ENTRY) {
-            consume(self, &entry, at);
-        } else {
+    delivery next;
+    for (read_result result; (result = subscription_read(self->subscription, &next)) != READ_END;) {
+        if (result == READ_LOSS) {
             self->evictions++;
-            subscription_rejoin(self->subscription);
+            continue;
         }
+        if (self->work)
+            self->work(self, next.range.from);
+        if (stopping) /* the next run delivers this entry again */
+            break;
+        subscription_ack(self->subscription, &next);
+        self->acknowledged++;
     }
-    subscription_leave(self->subscription);
     return NULL;
 }
 
 void subscribers_start(log_broker *broker)
 {
-    for (subscriber *each = cast; each < CAST_END; each++) {
-        each->broker = broker;
-        join(each, (lmk_pos){0, 0});
-        if (pthread_create(&each->thread, NULL, run, each) != 0)
-            fail("cannot start a thread");
+    for (subscriber *each = subscribers; each < SUBSCRIBERS_END; each++) {
+        each->subscription = subscription_open(broker, each->name);
+        for (size_t i = 0; i < each->thread_count; i++)
+            if (pthread_create(&each->threads[i], NULL, consume, each) != 0)
+                fail("cannot start a thread");
     }
 }
 
-void subscribers_finish(void)
+void subscribers_finish(bool read_to_end)
 {
-    for (subscriber *each = cast; each < CAST_END; each++)
-        pthread_join(each->thread, NULL);
+    stopping = !read_to_end;
+    finishing = true;
+    for (subscriber *each = subscribers; each < SUBSCRIBERS_END; each++) {
+        for (size_t i = 0; i < each->thread_count; i++)
+            pthread_join(each->threads[i], NULL);
+        subscription_close(each->subscription);
+    }
 }
 
 void subscribers_report(void)
 {
-    puts("subscriber  entries verified  joins  rewinds  evictions");
-    for (const subscriber *each = cast; each < CAST_END; each++)
-        printf("%-10s %17" PRIu64 " %6" PRIu64 " %8" PRIu64 " %10" PRIu64 "\n", each->name,
-               each->verified, each->joins, each->rewinds, each->evictions);
+    puts("subscriber  acknowledged  rewinds  evictions");
+    for (const subscriber *each = subscribers; each < SUBSCRIBERS_END; each++)
+        printf("%-10s %13" PRIu64 " %8" PRIu64 " %10" PRIu64 "\n", each->name, each->acknowledged,
+               each->rewinds, each->evictions);
 }

@@ -1,14 +1,14 @@
-/* The demo's cast: subscribers with different habits, on a thread each. */
+/* Stands in for your clients: subscribers with different habits, each on one or more threads. */
 #ifndef LOGBROKER_SUBSCRIBERS_H
 #define LOGBROKER_SUBSCRIBERS_H
 
 #include "broker.h"
 
-/* All have joined, at the start of the log, when this returns. */
+/* Opens every subscription, and starts reading. */
 void subscribers_start(log_broker *broker);
 
-/* Waits until each has read to the end of the sealed log, and has left. */
-void subscribers_finish(void);
+/* Once the log is sealed: lets them read to its end, or else stops them where they are. */
+void subscribers_finish(bool read_to_end);
 
 /* Prints a line on each. */
 void subscribers_report(void);

@@ -1,8 +1,10 @@
 #include "support.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,6 +24,12 @@ void must(lmk_status status)
 {
     if (status != LMK_OK)
         fail("lowmark: %s", lmk_status_text(status));
+}
+
+void check(bool succeeded, const char *subject)
+{
+    if (!succeeded)
+        fail("%s: %s", subject, strerror(errno));
 }
 
 void *allocate(size_t size)
