@@ -5,9 +5,9 @@
  * same files, COUNT times. About half of the kills are followed by a power failure. The seed fixes
  * those choices but not the kernel's schedule, so a failure may not repeat.
  */
-#include "entry.h"
+#include "logbroker/entry.h"
 #include "power.h"
-#include "support.h"
+#include "logbroker/support.h"
 #include "support/random.h"
 #include "witness.h"
 
@@ -64,7 +64,7 @@ static pid_t start_broker(char *seconds)
 /* The moment is counted in syncs, so that a busy machine gets as far as an idle one. */
 static void run_and_kill(uint64_t *random)
 {
-    const uint64_t span = random_below(random, 4) == 0 ? STARTUP_SYNCS : MOST_SYNCS;
+    const uint32_t span = random_below(random, 4) == 0 ? STARTUP_SYNCS : MOST_SYNCS;
     const uint64_t moment = power_syncs_begun() + random_below(random, span);
     const pid_t child = start_broker("1000000");
     int status = 0;

@@ -1,11 +1,12 @@
 #!/bin/bash
 # Usage: logbroker.sh COMMAND...
-# Runs the log broker on awkward input and on damaged segments. No check depends on timing.
+# Runs the log broker on awkward input and on damaged files, and restarts it.
 set -u
 broker=("$@")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-export TMPDIR=$work/logs LC_ALL=C
+export LC_ALL=C
+input="$work/an input" log="$work/a log"
 passed=0 failed=0
 
 # run ARGUMENT...: the output goes to $work/output.
@@ -16,7 +17,12 @@ run() {
     return "$status"
 }
 
-# expect NAME STATUS PATTERN...: judges the command just before it.
+# once [INPUT]: appends the input once to the log.
+once() {
+    run "${1:-$input}" 0 "$log"
+}
+
+# expect NAME STATUS PATTERN...: judges the command just before it, and then removes the log.
 expect() {
     local status=$? name=$1 wanted=$2 fault=
     shift 2
@@ -24,7 +30,6 @@ expect() {
     for pattern; do
         grep -Eq "$pattern" "$work/output" || fault="no line matches '$pattern'"
     done
-    [ "$wanted" != 0 ] || [ -z "$(ls "$TMPDIR")" ] || fault="files were left behind"
     if [ -z "$fault" ]; then
         passed=$((passed + 1))
     else
@@ -32,7 +37,7 @@ expect() {
         echo "FAILED $name: $fault"
         cat "$work/output"
     fi
-    rm -rf "$TMPDIR" && mkdir "$TMPDIR"
+    rm -rf "$log"
 }
 
 # lines COUNT BYTES: each has that many bytes, with its newline.
@@ -40,81 +45,128 @@ lines() {
     yes "$(printf "%0$(($2 - 1))d" 0)" | head -n "$1"
 }
 
-# damaged COMMAND: runs it on segment 3, which "stuck" reads only once the input ends. Entries of
-# 4 KiB are not cached, and five segments of them are within the quota.
-damaged() {
+# while_running COMMAND: runs it on segment 3, which "stuck" reads only once the input ends. Entries
+# of 4 KiB are not cached, and five segments of them are within the quota.
+while_running() {
     rm -f "$work/output"
     {
         lines 320 4088
-        # Any output means that the broker has ended early.
-        until compgen -G "$TMPDIR/*/00000004.log" >/dev/null || [ -s "$work/output" ]; do
+        until [ -e "$log/00000005.log" ] || grep -qs '^(it ended' "$work/output"; do
             sleep 0.05
         done
-        "$1" "$TMPDIR"/*/00000003.log
-    } | run /dev/stdin
+        "$1" "$log/00000003.log"
+    } | once /dev/stdin
+}
+
+# reopen_after COMMAND FILE: runs it on a log that still has segments 2 to 5, and a half-written
+# tail. Then starts the broker, and notes if any file has changed.
+reopen_after() {
+    cp -r "$work/kept" "$log"
+    "$1" "$log/$2"
+    local before status
+    before=$(cksum "$log"/*)
+    once
+    status=$?
+    [ "$before" != "$(cksum "$log"/*)" ] || echo "(no file changed)" >>"$work/output"
+    return "$status"
 }
 
 overwrite() {
-    printf '\377' | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+    printf 'bad' | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
 }
 change_text() { overwrite "$1" 5000; }
-change_length() { overwrite "$1" 6; }
-cut_short() { truncate -s 100000 "$1"; }
+change_length() { overwrite "$1" 4; }
+change_image() { overwrite "$1" 60; }
+cut_short() { truncate -s -20 "$1"; }
+make_empty() { : >"$1"; }
 swap_in_another() { cp "${1%3.log}2.log" "$1.new" && mv "$1.new" "$1"; }
+start_another() { "${broker[@]}" "$input" 0 "$log" >"$work/second" 2>&1; }
+lose_synced_entries() { cut_short "$1" && rm "${1%4.log}5.log"; }
 
-mkdir "$TMPDIR"
-input="$work/an input"
+# ---- Arguments and input ----
 
 run
 expect "no argument" 2 '^Usage'
 run "$input" soon
 expect "bad seconds" 2 '^Usage'
-run "$input"
-expect "missing input" 1 'cannot read .*an input: No such file'
-run "$work"
-expect "a directory as input" 1 'cannot read .*: Is a directory'
+once
+expect "missing input" 1 'an input: No such file'
+once "$work"
+expect "a directory as input" 1 ': Is a directory'
 : >"$input"
-run "$input"
+once
 expect "empty input" 1 'an input is empty'
 
 printf 'one\n\nthree' >"$input"
-run "$input" 0
-expect "no final newline" 0 '^entries +3 in' '^fast +3 ' '^stuck +3 ' '^evictions +0$' \
-    '; 3 entries dropped'
-TMPDIR=$work/absent run "$input" 0
-expect "no place for segments" 1 'cannot make a directory in .*absent'
+once
+expect "no final newline" 0 '^entries +3 in' '^fast +3 ' '^workers +3 ' '^stuck +3 ' \
+    '^evictions +0$' '; 3 entries dropped' 'ends at 0:34. The floor is at 0:34, held by nobody'
+run "$input" 0 "$work/absent/log"
+expect "no place for the log" 1 'absent/log: No such file'
 printf '\0\377\n\377\0\n\0' >"$input"
-run "$input" 0
+once
 expect "binary input" 0 '^entries +3 in' '^fast +3 '
 head -c $((160 * 65536 + 1)) /dev/zero >"$input"
-run "$input" 0
-expect "a line larger than the quota" 0 '^entries +161 in' '^peak disk use +2.0 MiB'
+once
+expect "a line larger than the quota" 0 '^entries +161 in' '^most on disk +8 segments'
 lines 512 1016 >"$input"
-run "$input" 0
+once
 expect "input that ends with a segment" 0 '^entries +512 in' '^stuck +512 '
+
+# ---- Retention, back-pressure and lag ----
+
 lines 40000 248 >"$input"
-run "$input" 0
-expect "retention" 0 '^entries +40000 in' '^segments deleted +3[2-9]$' '^peak disk use +2.0 MiB' \
-    '^evictions +[1-9]' '^writer held back +[1-9]'
+once && ls "$log" >>"$work/output"
+expect "retention" 0 '^entries +40000 in' '^segments deleted +39$' '^most on disk +8 segments' \
+    '^evictions +[1-9]' '^writer held back +[1-9].* watch [1-9]' '^00000039.log$'
 (
     trap '' XFSZ
     ulimit -f 100
-    run "$input" 0
+    once
 )
 expect "a write that fails" 1 '00000000.log: File too large'
 
-damaged true
+# The input outlasts the time limit, so "stuck" is stopped where it hangs, three segments behind.
+{ lines 320 4088 && sleep 3; } | run /dev/stdin 1 "$log" && cp -r "$log" "$work/kept"
+expect "lag and progress" 0 '^stuck +at 2:0 +lag +786432 bytes, holes 0$' \
+    '^The log ends at 5:0. The floor is at 2:0, held by stuck' '^320 entries, 2 segments deleted'
+
+# ---- Damage while it runs ----
+
+while_running true
 expect "no damage" 0 '^entries +320 in' '^stuck +320 '
-damaged change_text
-expect "changed text" 1 'checksum mismatch in segment 3 at offset 4096'
-damaged swap_in_another
-expect "another segment's entries" 1 'checksum mismatch in segment 3 at offset 0'
-damaged change_length
-expect "changed length" 1 '00000003.log: .*length is damaged'
-damaged cut_short
-expect "a short segment" 1 '00000003.log: .*cut short'
-damaged rm
+while_running change_text
+expect "changed text" 1 '00000003.log: the entry at offset 4096 is damaged'
+while_running swap_in_another
+expect "another segment's entries" 1 '00000003.log: the entry at offset 0 is damaged'
+while_running change_length
+expect "changed length" 1 '00000003.log: the entry at offset 0 is damaged'
+while_running cut_short
+expect "a short segment" 1 '00000003.log: the entry at offset 258048 is damaged or cut short'
+while_running rm
 expect "a missing segment" 1 'segment 3 is missing'
+while_running start_another && cat "$work/second" >>"$work/output"
+expect "a second broker" 0 '^stuck +320 ' 'a log: another broker is using it'
+
+# ---- Restarts ----
+
+printf 'one more\n' >"$input"
+printf 'half an entry' >>"$work/kept/00000005.log"
+reopen_after true cursors
+expect "a restart" 0 '^stuck +at 2:0 +lag +786432 ' '^stuck +193 ' '^fast +1 ' '^The log ends at 5:17\.'
+refused=('nothing was deleted$' '^\(no file changed\)$')
+reopen_after change_image cursors
+expect "a changed image" 1 'cursors is damaged' "${refused[@]}"
+reopen_after cut_short cursors
+expect "a short image" 1 'cursors is damaged' "${refused[@]}"
+reopen_after make_empty cursors
+expect "an empty image" 1 'cursors is damaged' "${refused[@]}"
+reopen_after rm cursors
+expect "a missing image" 1 'cursors is missing' "${refused[@]}"
+reopen_after rm 00000003.log
+expect "a segment missing at the start" 1 '00000003.log: No such file' '^\(no file changed\)$'
+reopen_after lose_synced_entries 00000004.log
+expect "a log that lost synced entries" 0 'has lost synced entries' '^fast +at 4:258048 ' '^fast +1 '
 
 echo "$passed passed, $failed failed"
 [ "$failed" = 0 ]

@@ -1,7 +1,7 @@
 #include "power.h"
 
-#include "files.h"
-#include "support.h"
+#include "logbroker/files.h"
+#include "logbroker/support.h"
 #include "support/random.h"
 
 #include <dirent.h>
@@ -157,7 +157,7 @@ static void cut_tail(const char *name)
     off_t kept = synced ? synced->size : 0;
     if (kept < file.st_size) {
         if (random_below(failure_random, 2) == 0)
-            kept += (off_t)random_below(failure_random, (uint64_t)(file.st_size - kept));
+            kept += (off_t)random_below(failure_random, (uint32_t)(file.st_size - kept));
         check(truncate(path.text, kept) == 0, path.text);
         if (random_below(failure_random, 3) == 0)
             check(truncate(path.text, file.st_size) == 0, path.text);

@@ -1,10 +1,10 @@
 #include "witness.h"
 
-#include "broker.h"
-#include "files.h"
-#include "log.h"
+#include "logbroker/broker.h"
+#include "logbroker/files.h"
+#include "logbroker/log.h"
 #include "power.h"
-#include "support.h"
+#include "logbroker/support.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

@@ -1,7 +1,8 @@
-/* Finds how much of a replicated log a majority of the voters has. */
+/* Finds how much of a replicated log a majority of the voters has, and waits for a majority. */
 #include "expect.h"
 
-#include <lowmark/set.h>
+#include <lowmark/lowmark.h>
+#include <pthread.h>
 
 enum {
     MOST_VOTERS = 4
@@ -9,8 +10,8 @@ enum {
 
 struct leader {
     /*
-     * Only voters, the leader too, each at the first entry that it lacks. One that is down stays
-     * tracked. The floor is never raised, since a voter may have to be moved back to anywhere.
+     * The set holds only the voters, the leader too, each at the first entry that it lacks. One
+     * that is down stays tracked. The floor is never raised, as a voter may be moved back anywhere.
      */
     lmk_set *set;
     lmk_cursor *voters[MOST_VOTERS];
@@ -38,10 +39,41 @@ static void on_stored(struct leader *leader, size_t voter, uint64_t last_entry)
         lmk_cursor_advance(leader->voters[voter], (lmk_pos){0, last_entry + 1});
     EXPECT(status == LMK_OK || status == LMK_BACKWARD); /* replies can arrive out of order */
 
-    /* The answer can fall; what is committed cannot. */
+    /* The answer can fall when a voter joins, but an entry never stops being committed. */
     const uint64_t end = majority_has(leader);
     if (end > leader->committed)
         leader->committed = end;
+}
+
+/* A client's request, which sleeps until a majority has its entry. */
+struct request {
+    lmk_watch *watch; /* its own, so that it can be cancelled alone */
+    uint64_t entry;
+    size_t majority;
+    pthread_t thread;
+    lmk_status outcome;
+};
+
+static void *wait_for_majority(void *context)
+{
+    struct request *request = context;
+    request->outcome =
+        lmk_watch_wait(request->watch, (lmk_pos){0, request->entry + 1}, request->majority, -1);
+    return NULL;
+}
+
+static void start_request(struct leader *leader, struct request *request, uint64_t entry)
+{
+    *request = (struct request){.entry = entry, .majority = leader->count / 2 + 1};
+    EXPECT(lmk_watch_create(leader->set, NULL, NULL, &request->watch) == LMK_OK);
+    EXPECT(pthread_create(&request->thread, NULL, wait_for_majority, request) == 0);
+}
+
+static lmk_status finish_request(struct request *request)
+{
+    EXPECT(pthread_join(request->thread, NULL) == 0);
+    lmk_watch_destroy(request->watch);
+    return request->outcome;
 }
 
 int main(void)
@@ -64,9 +96,16 @@ int main(void)
     on_stored(&leader, 3, 0);
     EXPECT(majority_has(&leader) == 3 && leader.committed == 7);
 
+    /* Two requests wait for entry 8. One's client goes away, and the other waits on. */
+    struct request patient, abandoned;
+    start_request(&leader, &patient, 8);
+    start_request(&leader, &abandoned, 8);
+    lmk_watch_cancel(abandoned.watch);
+    EXPECT(finish_request(&abandoned) == LMK_INTERRUPTED);
+
     on_stored(&leader, 3, 9);
     on_stored(&leader, 2, 8);
-    EXPECT(leader.committed == 9);
+    EXPECT(finish_request(&patient) == LMK_OK && leader.committed == 9);
 
     for (size_t i = 0; i < leader.count; i++)
         lmk_cursor_release(leader.voters[i]);

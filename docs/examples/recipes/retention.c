@@ -1,88 +1,106 @@
-/* Deletes the segments that every subscriber has acknowledged, and loses none over a restart. */
+/* Deletes the segments that every subscriber has acknowledged, and loses none over a crash. */
 #include "expect.h"
 
-#include <lowmark/set.h>
+#include <lowmark/lowmark.h>
+#include <string.h>
 
-enum subscriber {
-    BILLING,
-    AUDIT,
-    SUBSCRIBERS
-};
-
-static const char *const NAMES[SUBSCRIBERS] = {"billing", "audit"};
+typedef struct image {
+    unsigned char bytes[1024];
+    size_t size;
+} image;
 
 /* Stands in for your files: all that outlives the process. */
 struct disk {
     uint64_t first_segment;
-    lmk_pos end, floor;
-    lmk_pos acknowledged[SUBSCRIBERS];
+    lmk_pos durable_end;
+    image cursors;
 };
 
-struct broker {
-    struct disk *disk;
+static bool append_bytes(void *context, const void *bytes, size_t size)
+{
+    image *draft = context;
+    if (size > sizeof draft->bytes - draft->size)
+        return false;
+    memcpy(draft->bytes + draft->size, bytes, size);
+    draft->size += size;
+    return true;
+}
+
+/* One thread at a time runs this, while others go on acknowledging. */
+static void checkpoint(lmk_set *set, struct disk *disk)
+{
+    /* With no tracked cursor the floor rises to the limit, so pass the log's durable end. */
+    lmk_set_raise_floor(set, disk->durable_end);
+
+    image draft = {.size = 0};
+    lmk_pos floor;
+    EXPECT(lmk_set_save(set, append_bytes, &draft, &floor) == LMK_OK);
+    disk->cursors = draft;               /* write, sync, rename, and sync the directory */
+    disk->first_segment = floor.segment; /* only then delete, and by the image's floor */
+}
+
+/* Every cursor is back before any other thread can see the set, so nothing needs holding. */
+static lmk_set *restart(struct disk *disk)
+{
     lmk_set *set;
-    lmk_cursor *cursors[SUBSCRIBERS];
-};
-
-/* Run by one thread, at any time. */
-static void trim(struct broker *broker)
-{
-    /* With no cursor the floor rises to the limit, so the limit is the log's end. */
-    const lmk_pos floor = lmk_set_raise_floor(broker->set, broker->disk->end);
-    broker->disk->floor = floor; /* make this durable before deleting */
-    broker->disk->first_segment = floor.segment;
-}
-
-static void acknowledge(struct broker *broker, enum subscriber who, lmk_pos next)
-{
-    /* Durable first: a restart reloads this position, so the floor must not pass it. */
-    broker->disk->acknowledged[who] = next;
-    EXPECT(lmk_cursor_advance(broker->cursors[who], next) == LMK_OK);
-}
-
-static struct broker start(struct disk *disk)
-{
-    struct broker broker = {.disk = disk};
-    const lmk_set_options options = {.size = sizeof options, .floor = disk->floor};
-    EXPECT(lmk_set_create(&options, &broker.set) == LMK_OK);
-
-    /* Holds the floor for the subscribers that are not loaded yet. */
-    lmk_cursor *hold;
-    EXPECT(lmk_set_add(broker.set, NULL, &options.floor, NULL, &hold) == LMK_OK);
-    for (enum subscriber who = 0; who < SUBSCRIBERS; who++) {
-        trim(&broker); /* as a background thread might */
-        EXPECT(lmk_set_add(broker.set, NAMES[who], &disk->acknowledged[who], NULL,
-                           &broker.cursors[who]) == LMK_OK);
-    }
-    lmk_cursor_release(hold);
-    return broker;
-}
-
-static void stop(struct broker *broker)
-{
-    for (enum subscriber who = 0; who < SUBSCRIBERS; who++)
-        lmk_cursor_release(broker->cursors[who]);
-    lmk_set_destroy(broker->set);
+    size_t moved_back;
+    EXPECT(lmk_set_load(NULL, disk->cursors.bytes, disk->cursors.size, &disk->durable_end, &set,
+                        &moved_back) == LMK_OK);
+    if (moved_back > 0) /* the old image would skip the entries that are appended next */
+        checkpoint(set, disk);
+    return set;
 }
 
 int main(void)
 {
-    struct disk disk = {.end = {9, 40}};
-    struct broker broker = start(&disk);
-    acknowledge(&broker, BILLING, (lmk_pos){8, 0});
-    acknowledge(&broker, AUDIT, (lmk_pos){3, 17});
-    trim(&broker);
+    static struct disk disk = {.durable_end = {9, 40}};
+    lmk_set *set;
+    lmk_cursor *billing, *audit;
+    const lmk_set_options options = {.size = sizeof options, .random_generations = true};
+    EXPECT(lmk_set_create(&options, &set) == LMK_OK);
+    EXPECT(lmk_set_add(set, "billing", &(lmk_pos){8, 0}, NULL, &billing) == LMK_OK);
+    EXPECT(lmk_set_add(set, "audit", &(lmk_pos){3, 17}, NULL, &audit) == LMK_OK);
+    EXPECT(lmk_set_add(set, "idle", &(lmk_pos){0, 30}, NULL, NULL) == LMK_OK);
+    EXPECT(lmk_set_evict_before(set, (lmk_pos){1, 0}) == 1);
+    checkpoint(set, &disk);
     EXPECT(disk.first_segment == 3);
-    acknowledge(&broker, AUDIT, (lmk_pos){5, 2});
-    stop(&broker);
 
-    broker = start(&disk);
+    /* The process dies before the next checkpoint, with an ack of billing's on its way. */
+    lmk_pos at;
+    uint64_t old_generation;
+    EXPECT(lmk_cursor_advance(audit, (lmk_pos){5, 2}) == LMK_OK);
+    EXPECT(lmk_cursor_position(billing, &at, &old_generation) == LMK_OK);
+    lmk_cursor_release(billing);
+    lmk_cursor_release(audit);
+    lmk_set_destroy(set);
+    set = restart(&disk);
+
+    /* Audit reads some entries again, and they are still there. */
+    EXPECT(lmk_set_slowest(set, &at) == LMK_OK && at.segment == 3 && at.offset == 17);
     EXPECT(disk.first_segment == 3);
-    EXPECT(lmk_cursor_seek(broker.cursors[BILLING], (lmk_pos){2, 0}) == LMK_BELOW_FLOOR);
-    trim(&broker);
-    EXPECT(disk.first_segment == 5);
-    stop(&broker);
 
-    puts("retention: the slowest subscriber's segments outlived a restart");
+    /* An ack from before the restart is refused. */
+    EXPECT(lmk_set_find(set, "billing", &billing) == LMK_OK);
+    EXPECT(lmk_cursor_advance_if(billing, old_generation, (lmk_pos){9, 0}) == LMK_CHANGED);
+    lmk_cursor_release(billing);
+
+    /* An evicted cursor comes back evicted, so its subscriber still learns what it lost. */
+    lmk_cursor *idle;
+    lmk_pos landed;
+    EXPECT(lmk_set_find(set, "idle", &idle) == LMK_OK);
+    EXPECT(lmk_cursor_position(idle, &at, NULL) == LMK_EVICTED && at.offset == 30);
+    EXPECT(lmk_cursor_rejoin(idle, at, &landed) == LMK_OK && landed.segment == 3);
+    lmk_cursor_release(idle);
+    lmk_set_destroy(set);
+
+    /* Next time the log has lost its tail. Billing moves back, and stays back as the log grows. */
+    disk.durable_end = (lmk_pos){7, 5};
+    lmk_set_destroy(restart(&disk));
+    disk.durable_end = (lmk_pos){9, 0};
+    set = restart(&disk);
+    EXPECT(lmk_set_nth_fastest(set, 0, &at) == LMK_OK && at.segment == 7 && at.offset == 5);
+    lmk_set_destroy(set);
+
+    puts("retention: every subscriber, and all that it needs, outlived a crash");
     return 0;
 }
