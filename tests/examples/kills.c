@@ -6,8 +6,8 @@
  * those choices but not the kernel's schedule, so a failure may not repeat.
  */
 #include "logbroker/entry.h"
-#include "power.h"
 #include "logbroker/support.h"
+#include "power.h"
 #include "support/random.h"
 #include "witness.h"
 
@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 enum {
-    CLOCK_SPEED = 10,  /* so that short runs reach checkpoints and evictions */
+    CLOCK_SPEED = 10,   /* so that short runs reach checkpoints and evictions */
     STARTUP_SYNCS = 12, /* about how many it takes to recover and deliver the first entries */
     MOST_SYNCS = 120,
     INPUT_LINES = 700

@@ -21,11 +21,11 @@ verdict() {
     # shellcheck disable=SC2181
     if [ $? = 0 ]; then
         passed=$((passed + 1))
-        echo "$1: $(tail -n 1 "$work/output" | sed 's/^logbroker: //')"
+        echo "$1: $(grep -m 1 -E '^logbroker: | kills, ' "$work/output" | sed 's/^logbroker: //')"
     else
         failed=$((failed + 1))
         echo "FAILED $1"
-        cat "$work/output"
+        grep -v 'segments deleted' "$work/output"
     fi
 }
 
@@ -46,7 +46,7 @@ plant() {
 }
 
 # A count of 0 would mean that some kind of crash or recovery was never tried.
-kills "$1" "$count" && ! grep -Eq ', 0 |moved back' "$work/output"
+kills "$1" "$count" && ! grep -Eq '^[0-9]+ kills.*, 0 |moved back' "$work/output"
 verdict "kill test"
 
 gone='durable entry [0-9]+ is gone'

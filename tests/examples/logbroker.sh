@@ -45,6 +45,13 @@ lines() {
     yes "$(printf "%0$(($2 - 1))d" 0)" | head -n "$1"
 }
 
+# await PATTERN: sleeps until the broker prints it, or fails.
+await() {
+    until grep -Eqs "$1|^\(it ended" "$work/output"; do
+        sleep 0.05
+    done
+}
+
 # while_running COMMAND: runs it on segment 3, which "stuck" reads only once the input ends. Entries
 # of 4 KiB are not cached, and five segments of them are within the quota.
 while_running() {
@@ -127,7 +134,10 @@ expect "retention" 0 '^entries +40000 in' '^segments deleted +39$' '^most on dis
 expect "a write that fails" 1 '00000000.log: File too large'
 
 # The input outlasts the time limit, so "stuck" is stopped where it hangs, three segments behind.
-{ lines 320 4088 && sleep 3; } | run /dev/stdin 1 "$log" && cp -r "$log" "$work/kept"
+# The first line of progress shows that the time is up.
+rm "$work/output"
+{ lines 320 4088 && await '^320 entries, 2 segments deleted'; } | run /dev/stdin 1 "$log" &&
+    cp -r "$log" "$work/kept"
 expect "lag and progress" 0 '^stuck +at 2:0 +lag +786432 bytes, holes 0$' \
     '^The log ends at 5:0. The floor is at 2:0, held by stuck' '^320 entries, 2 segments deleted'
 

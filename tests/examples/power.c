@@ -70,7 +70,8 @@ static void record_size(ino_t inode, off_t size)
     file->inode = inode;
 }
 
-/* Makes a name in `to` mean what it means in `from`, in one step, since a kill can come any time. */
+/* Makes a name in `to` mean what it means in `from`, in one step, since a kill can come any time.
+ */
 static void copy_name(const char *from, const char *to, const char *name)
 {
     const struct stat source = about(from, name), target = about(to, name);

@@ -1,6 +1,7 @@
 /*
  * Simulates power failures in one directory. The program is linked with --wrap=fsync, so that this
- * file learns what was synced. That record is shared with forked children, and survives their death.
+ * file learns what was synced. That record is shared with forked children, and survives their
+ * death.
  */
 #ifndef TESTS_EXAMPLES_POWER_H
 #define TESTS_EXAMPLES_POWER_H

@@ -3,8 +3,8 @@
 #include "logbroker/broker.h"
 #include "logbroker/files.h"
 #include "logbroker/log.h"
-#include "power.h"
 #include "logbroker/support.h"
+#include "power.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -22,7 +22,7 @@ static const char *const NAMES[SUBSCRIBERS] = {"fast", "slow", "workers", "repla
 /* Each append gets a new stamp, which tells it from an entry that a crash cut at that position. */
 static struct {
     uint32_t last_stamp, stamps[MOST_ENTRIES];
-    uint32_t settled[SUBSCRIBERS][MOST_ENTRIES]; /* the stamp that it acknowledged or lost there */
+    _Atomic uint32_t settled[SUBSCRIBERS][MOST_ENTRIES]; /* the stamp acknowledged or lost there */
     _Atomic uint64_t durable_entries, evictions;
 } * record;
 
@@ -152,9 +152,12 @@ read_result __wrap_subscription_read(subscription *self, delivery *next)
 
 void __wrap_subscription_ack(subscription *self, const delivery *done)
 {
-    /* A worker from before a rewind may store the same stamp at the same time. */
-    __atomic_store_n(&record->settled[subscriber_of(self)][number_at(done->range.from)],
-                     stamp_of(&done->entry), __ATOMIC_RELAXED);
+    const size_t who = subscriber_of(self);
+    const uint64_t number = number_at(done->range.from);
+    /* Delay some of the workers' acks, so that most images have holes. */
+    if (strcmp(NAMES[who], "workers") == 0 && number % 199 == 0)
+        sleep_ms(8);
+    record->settled[who][number] = stamp_of(&done->entry);
     __real_subscription_ack(self, done);
 }
 
@@ -167,9 +170,9 @@ lmk_status __wrap_lmk_cursor_rejoin(lmk_cursor *cursor, lmk_pos to, lmk_pos *lan
 
     power_hold_syncs();
     lmk_status status = __real_lmk_cursor_rejoin(cursor, to, landed);
-    uint32_t *settled = record->settled[subscriber_named(lmk_cursor_name(cursor))];
+    _Atomic uint32_t *settled = record->settled[subscriber_named(lmk_cursor_name(cursor))];
     for (uint64_t number = number_at(stopped); number < number_at(*landed); number++)
-        __atomic_store_n(&settled[number], record->stamps[number], __ATOMIC_RELAXED);
+        settled[number] = record->stamps[number];
     record->evictions++;
     power_release_syncs();
     return status;

@@ -65,7 +65,8 @@ log_broker *broker_open(const char *directory)
         const lmk_set_options options = {.size = sizeof options, .random_generations = true};
         must(lmk_set_create(&options, &self->cursors));
     }
-    (void)log_bytes_in(&self->log, (lmk_range){lmk_set_floor(self->cursors), self->log.end});
+    const lmk_range needed = {lmk_set_floor(self->cursors), self->log.end};
+    (void)log_bytes_in(&self->log, needed); /* fails if one of its segments is missing */
 
     image_save(self->cursors, directory);
     log_recover(&self->log);
@@ -197,6 +198,7 @@ static read_result read_locked(subscription *self, delivery *next)
     for (;;) {
         lmk_pos at;
         if (lmk_cursor_position(self->cursor, &at, &next->generation) == LMK_EVICTED) {
+            /* The rejoin lands on the floor if the floor has passed the cursor. */
             next->range.from = at;
             must(lmk_cursor_rejoin(self->cursor, at, &next->range.to));
             return READ_LOSS;

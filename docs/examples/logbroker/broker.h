@@ -24,11 +24,11 @@ log_broker *broker_open(const char *directory);
 /* Close every subscription first. Acknowledgements since the last checkpoint are forgotten. */
 void broker_close(log_broker *self);
 
-/* Never waits for a subscriber. After false, ask again when the eventfd is readable, or soon. */
+/* Never waits for a subscriber. After false, ask again on the eventfd, and on a timer. */
 bool broker_has_room(log_broker *self);
 int broker_room_eventfd(const log_broker *self);
 
-/* There must be room. The entry is durable, and subscribers see it, after the next sync. */
+/* There must be room. The next sync makes the entry durable, and lets subscribers see it. */
 void broker_append(log_broker *self, log_entry *entry);
 void broker_sync(log_broker *self);
 

@@ -39,7 +39,8 @@ static inline uint32_t fnv1a(uint32_t hash, const void *bytes, size_t count)
     return hash;
 }
 
-/* The checksum covers the position, so an intact entry from the wrong place does not pass either. */
+/* The checksum covers the position, so an intact entry from the wrong place does not pass either.
+ */
 static inline uint32_t entry_checksum(const log_entry *entry, lmk_pos at)
 {
     return fnv1a(fnv1a(2166136261U, &at, sizeof at), entry->text, entry->length);

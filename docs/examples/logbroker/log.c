@@ -49,7 +49,7 @@ static bool seek_reader(const segment_log *self, log_reader *reader, lmk_pos to)
     return true;
 }
 
-/* False, and the reader stays where it is, unless a whole and intact entry is there. */
+/* False, and reader->at does not move, unless a whole and intact entry is there. */
 static bool read_next(const segment_log *self, log_reader *reader, log_entry *entry)
 {
     bool intact = fread(entry, ENTRY_HEADER_BYTES, 1, reader->file) == 1 &&
@@ -107,22 +107,22 @@ static void publish(segment_log *self, bool sealed)
 }
 
 /* The segment at the end always has a file, so the end is known when all others are deleted. */
-static void open_output(segment_log *self, uint64_t segment)
+static void open_output(segment_log *self)
 {
+    const uint64_t segment = self->end.segment;
     if ((self->output && fclose(self->output) != 0) ||
         !(self->output = fopen(segment_path(self, segment).text, "a")))
         fail_segment(self, segment);
     directory_sync(self->directory);
 }
 
-/* Moves the end forward. A full segment is synced first, so only the last can be half written. */
-static void set_end(segment_log *self, lmk_pos end)
+/* The full segment is synced first, so only the last one can ever be half written. */
+static void start_next_segment(segment_log *self)
 {
-    if (end.segment > self->end.segment) {
-        file_sync(self->output, segment_path(self, self->end.segment).text);
-        open_output(self, end.segment);
-    }
-    self->end = end;
+    file_sync(self->output, segment_path(self, self->end.segment).text);
+    self->end = (lmk_pos){self->end.segment + 1, 0};
+    open_output(self);
+    publish(self, false);
 }
 
 lmk_pos log_append(segment_log *self, log_entry *entry)
@@ -131,7 +131,9 @@ lmk_pos log_append(segment_log *self, log_entry *entry)
     entry->checksum = entry_checksum(entry, at);
     if (fwrite(entry, entry_size(entry), 1, self->output) != 1)
         fail_segment(self, at.segment);
-    set_end(self, entry_end(entry, at));
+    self->end.offset += entry_size(entry);
+    if (self->end.offset >= SEGMENT_BYTES)
+        start_next_segment(self);
     return at;
 }
 
@@ -201,14 +203,14 @@ bool log_open(segment_log *self, const char *directory)
 
 void log_recover(segment_log *self)
 {
-    open_output(self, self->end.segment);
+    open_output(self);
     if (ftruncate(fileno(self->output), (off_t)self->end.offset) != 0)
         fail_segment(self, self->end.segment);
 
     /* A broker that was killed may have written entries and not synced them. */
     file_sync(self->output, segment_path(self, self->end.segment).text);
     if (self->end.offset >= SEGMENT_BYTES)
-        set_end(self, (lmk_pos){self->end.segment + 1, 0});
+        start_next_segment(self);
     publish(self, false);
 }
 

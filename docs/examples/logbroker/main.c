@@ -59,8 +59,7 @@ static void write_log(log_broker *broker, line_input *input, double deadline)
 
 static void print_summary(const broker_stats *stats, double seconds)
 {
-    printf("\nentries           %" PRIu64 " in %.1f s, %.0f per second\n", stats->entries, seconds,
-           (double)stats->entries / seconds);
+    printf("\nentries           %" PRIu64 " in %.1f s\n", stats->entries, seconds);
     printf("cache hits        %" PRIu64 " of %" PRIu64 " reads; %" PRIu64
            " entries dropped by their last reader\n",
            stats->cache_hits, stats->cache_hits + stats->cache_misses, stats->cache_drops);

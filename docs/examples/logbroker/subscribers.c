@@ -22,11 +22,11 @@ typedef struct subscriber {
 
 static _Atomic bool finishing, stopping;
 
-static void pause_each_segment(subscriber *self, lmk_pos at)
+static void pause_often(subscriber *self, lmk_pos at)
 {
-    (void)self;
-    if (at.offset == 0)
-        sleep_ms(10);
+    (void)at;
+    if (self->acknowledged % 64 == 63)
+        sleep_ms(1);
 }
 
 /* The other workers go on meanwhile, so this entry becomes a hole in the acknowledgements. */
@@ -55,7 +55,7 @@ static void hang_once(subscriber *self, lmk_pos at)
 
 static subscriber subscribers[] = {
     {.name = "fast", .thread_count = 1},
-    {.name = "slow", .thread_count = 1, .work = pause_each_segment},
+    {.name = "slow", .thread_count = 1, .work = pause_often},
     {.name = "workers", .thread_count = MOST_THREADS, .work = pause_at_random},
     {.name = "replayer", .thread_count = 1, .work = replay},
     {.name = "stuck", .thread_count = 1, .work = hang_once}};
