@@ -1,6 +1,6 @@
 /*
  * The baseline sends the back end's own statements in the same two pipelines, with binary
- * parameters. Like the back end, it prepares them unless the connection is a borrowed one.
+ * parameters. Like the back end, it has them parsed each time if the connection is a borrowed one.
  */
 #include "backend/postgres/link.h"
 #include "store/commit.h"
