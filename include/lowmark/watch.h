@@ -18,9 +18,9 @@ typedef struct lmk_watch lmk_watch;
 /*
  * Makes a watch, or gives LMK_NO_MEMORY. Destroy a set's watches before the set.
  *
- * wake may be NULL. It runs inside any call that changes the set, perhaps on two threads at once
- * and with locks held. It must return normally, and must not block or call lowmark. An advance
- * stays lock-free but for wake itself.
+ * wake may be NULL. It runs inside any call that changes the set, or inside a wait that overlaps
+ * one, perhaps on two threads at once and with locks held. It must return normally, and must not
+ * block or call lowmark. An advance stays lock-free but for wake itself.
  */
 LMK_API lmk_status lmk_watch_create(lmk_set *set, void (*wake)(void *context), void *context,
                                     lmk_watch **watch);

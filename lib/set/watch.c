@@ -25,17 +25,17 @@ static bool arm_unless_reached(lmk_watch *watch, lmk_pos pos, size_t quorum, boo
 {
     lmk_set *set = watch->set;
     const uint32_t wanted = quorum > LMK_CURSORS_MAX ? LMK_CURSORS_MAX + 1 : (uint32_t)quorum;
-    for (;;) {
-        set_lock(set);
-        lmki_watch_arm(watch, pos, quorum > 0, calls_wake);
-        set_flush(set);
-        const uint32_t behind = count_before(set, pos), there = set->index.size - behind;
-        const uint32_t moves = quorum == 0 ? behind : wanted > there ? wanted - there : 0;
-        const bool is_armed = lmki_watch_set_count(watch, moves);
-        set_unlock(set);
-        if (is_armed || moves == 0)
-            return is_armed;
-    }
+    set_lock(set);
+    lmki_watch_arm(watch, pos, quorum > 0, calls_wake);
+    set_flush(set);
+    const uint32_t behind = count_before(set, pos), there = set->index.size - behind;
+    const uint32_t moves = quorum == 0 ? behind : wanted > there ? wanted - there : 0;
+    if (moves > 0)
+        lmki_watch_set_count(watch, moves);
+    else
+        lmki_watch_disarm(watch);
+    set_unlock(set);
+    return moves > 0;
 }
 
 static lmk_status disarm_with(lmk_watch *watch, lmk_status status)

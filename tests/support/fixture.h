@@ -82,6 +82,7 @@ static inline void finish(lmk_set *set, const ledger *book, lmk_cursor **handles
     release_all(handles, count);
     CHECK_EQUAL(book->bytes, 0);
     CHECK_EQUAL(book->bad_frees, 0);
+    CHECK_EQUAL(book->misfits, 0);
 }
 
 #define FINISH(set, book, ...)                                                                     \

@@ -24,6 +24,7 @@ static void *allocate(void *context, size_t size, size_t alignment)
     ledger *book = context;
     const size_t margin = margin_for(alignment);
     void *start;
+    add(&book->misfits, size % alignment != 0);
     if (add(&book->requests, 1) == book->fail_at || book->fail_all ||
         posix_memalign(&start, margin, margin + size) != 0) {
         add(&book->failures, 1);
@@ -39,6 +40,7 @@ static void deallocate(void *context, void *block, size_t size, size_t alignment
 {
     ledger *book = context;
     const receipt kept = ((receipt *)block)[-1];
+    add(&book->frees, 1);
     add(&book->bad_frees, kept.size != size || kept.alignment != alignment);
     add(&book->bytes, -kept.size);
     free((char *)block - margin_for(kept.alignment));

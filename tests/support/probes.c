@@ -6,6 +6,8 @@
 
 static _Thread_local uint64_t passed[PROBE_COUNT];
 static _Thread_local actor *this_actor;
+static _Thread_local void (*this_listener)(void *context, probe point);
+static _Thread_local void *listener_context;
 
 static void nap(void)
 {
@@ -15,6 +17,12 @@ static void nap(void)
 static void on_probe(probe point)
 {
     passed[point]++;
+    void (*const listener)(void *, probe) = this_listener;
+    if (listener) {
+        this_listener = NULL;
+        listener(listener_context, point);
+        this_listener = listener;
+    }
     actor *self = this_actor;
     if (!self || self->stop_at != point || self->passes_left-- > 0)
         return;
@@ -27,6 +35,14 @@ void probes_reset(void)
 {
     lmki_probe_hook = on_probe;
     memset(passed, 0, sizeof passed);
+    this_listener = NULL;
+}
+
+void probes_listen(void (*listener)(void *context, probe point), void *context)
+{
+    probes_reset();
+    this_listener = listener;
+    listener_context = context;
 }
 
 uint64_t probes_passed(probe point)
@@ -49,15 +65,26 @@ static bool await_stop(actor *self)
     return self->parked;
 }
 
-bool actor_start(actor *self, void (*script)(void *argument), void *argument, probe point,
-                 uint32_t passes)
+static void spawn(actor *self, void (*script)(void *argument), void *argument, probe point,
+                  uint32_t passes)
 {
     lmki_probe_hook = on_probe;
     *self =
         (actor){.script = script, .argument = argument, .stop_at = point, .passes_left = passes};
     if (pthread_create(&self->thread, NULL, act, self) != 0)
         abort();
+}
+
+bool actor_start(actor *self, void (*script)(void *argument), void *argument, probe point,
+                 uint32_t passes)
+{
+    spawn(self, script, argument, point, passes);
     return await_stop(self);
+}
+
+void actor_launch(actor *self, void (*script)(void *argument), void *argument)
+{
+    spawn(self, script, argument, PROBE_COUNT, 0);
 }
 
 static void resume(actor *self, probe point, uint32_t passes)

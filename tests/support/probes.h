@@ -15,6 +15,12 @@ void probes_reset(void);
 /* How often the calling thread has passed the point since then. */
 uint64_t probes_passed(probe point);
 
+/*
+ * Calls the listener at each point that the calling thread passes, until the next probes_reset. It
+ * does not hear of the points that its own calls pass.
+ */
+void probes_listen(void (*listener)(void *context, probe point), void *context);
+
 /* A thread that can be stopped inside a library call. */
 typedef struct actor {
     pthread_t thread;
@@ -31,6 +37,9 @@ typedef struct actor {
  */
 bool actor_start(actor *self, void (*script)(void *argument), void *argument, probe point,
                  uint32_t passes);
+
+/* Runs the script on a new thread that never parks, and returns at once. */
+void actor_launch(actor *self, void (*script)(void *argument), void *argument);
 
 /* Lets a parked actor go on to another point, in the same way. */
 bool actor_continue(actor *self, probe point, uint32_t passes);

@@ -108,7 +108,7 @@ static bool takes_no_lock(call_kind kind)
 static lmk_watch *watch_being_armed(const lmk_set *set)
 {
     lmk_watch *watch = set->watches->made;
-    while ((uint32_t)watch->countdown != UINT32_MAX)
+    while ((uint32_t)watch->countdown < UINT32_MAX / 2)
         watch = watch->next_made;
     return watch;
 }

@@ -18,12 +18,20 @@ static lmk_pos watch_position(const lmk_watch *watch)
 }
 
 /* Writing to an eventfd is a cancellation point, and this thread may hold a lock. */
-static void run_wake(const lmk_watch *watch)
+static void call_wake(const lmk_watch *watch)
 {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     watch->wake(watch->context);
     pthread_setcancelstate(cancel_state, &cancel_state);
+}
+
+static void deliver_wake(lmk_watch *watch, uint64_t countdown)
+{
+    if (countdown & COUNTDOWN_CALLS_WAKE)
+        call_wake(watch);
+    else
+        lmki_event_signal(&watch->woken);
 }
 
 /* False if the countdown has changed since it was `seen`. */
@@ -33,10 +41,8 @@ static bool try_wake(lmk_watch *watch, uint64_t seen)
     atomic_fetch_add(&watch->wakers, 1);
     const bool is_ours = atomic_compare_exchange_strong(&watch->countdown, &seen, seen - 1);
     PROBE(WATCH_BEFORE_WAKE);
-    if (is_ours && (seen & COUNTDOWN_CALLS_WAKE))
-        run_wake(watch);
-    else if (is_ours)
-        lmki_event_signal(&watch->woken);
+    if (is_ours)
+        deliver_wake(watch, seen);
     atomic_fetch_sub(&watch->wakers, 1);
     return is_ours;
 }
@@ -176,16 +182,17 @@ void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wa
     PROBE(WATCH_LINKED);
 }
 
-bool lmki_watch_set_count(lmk_watch *watch, uint32_t moves)
+void lmki_watch_set_count(lmk_watch *watch, uint32_t moves)
 {
     uint64_t seen = atomic_load(&watch->countdown);
     /* The CAS fails only for a counted move, so it is tried at most `moves` times. */
     while (COUNTDOWN_MOVES - (seen & COUNTDOWN_MOVES) < moves)
         if (atomic_compare_exchange_strong(&watch->countdown, &seen,
                                            seen - COUNTDOWN_MOVES + moves))
-            return true;
+            return;
+    /* In a busy set, arming it again could fail in the same way for ever. */
     lmki_watch_disarm(watch);
-    return false;
+    deliver_wake(watch, seen);
 }
 
 void lmki_watch_disarm(lmk_watch *watch)

@@ -73,8 +73,8 @@ void lmki_watch_give_back(lmk_watch *watch);
 /* Lists the watch, with a count that cannot run out. Flush next, and then set its count. */
 void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wake);
 
-/* False, with the watch disarmed, if that many moves have been counted since it was armed. */
-bool lmki_watch_set_count(lmk_watch *watch, uint32_t moves);
+/* `moves` is above 0. If that many have been counted since it was armed, this wakes it now. */
+void lmki_watch_set_count(lmk_watch *watch, uint32_t moves);
 
 void lmki_watch_disarm(lmk_watch *watch);
 
