@@ -6,7 +6,6 @@
 
 #include "set/trials.h"
 
-#if __has_include(<lowmark/pin.h>)
 #include <ck_epoch.h>
 #include <stdlib.h>
 #include <urcu/urcu-memb.h>
@@ -92,8 +91,3 @@ void add_lone_pin_trials(void)
     add("ck_epoch", play_ck_epoch);
     add("liburcu", play_liburcu);
 }
-#else
-void add_lone_pin_trials(void)
-{
-}
-#endif

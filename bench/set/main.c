@@ -27,11 +27,16 @@ int main(int argc, char **argv)
     add_rows();
     add_hold_trials(earlier_lowmark());
     add_lone_pin_trials();
+    add_list_trials();
+    add_ack_trials();
+    add_image_trials();
     add_call_trials();
     add_memory_trial();
     bench_run();
     script_for(NULL);
     report_bars();
+    report_ack_bars();
+    report_image_bars();
     report_call_bars();
     report_memory_bars();
     return bench_finish();

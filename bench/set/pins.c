@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#if __has_include(<lowmark/pin.h>)
-
 typedef struct snapshot {
     lmk_pin pin;
     lmk_pinner *pinner;
@@ -74,4 +72,3 @@ static inline lmk_pos pins_raise_floor(void *set, lmk_pos limit)
 DEFINE_CONTENDER(pins, .name = "lowmark", .create = pins_create, .destroy = pins_destroy,
                  .next_owner = pins_next_owner, .add = pins_add, .repin = pins_repin,
                  .slowest = pins_slowest, .raise_floor = pins_raise_floor);
-#endif

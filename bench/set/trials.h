@@ -24,6 +24,17 @@ void add_hold_trials(const contender *earlier);
 /* A pin against ck_epoch and liburcu. */
 void add_lone_pin_trials(void);
 
+/* The slowest few of a large set. */
+void add_list_trials(void);
+
+/* Acknowledging in order and at random. */
+void add_ack_trials(void);
+void report_ack_bars(void);
+
+/* Saving and loading a large set. */
+void add_image_trials(void);
+void report_image_bars(void);
+
 /* Single calls against the bare instructions. */
 void add_call_trials(void);
 void report_call_bars(void);
