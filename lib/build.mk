@@ -8,7 +8,7 @@ CORE_STATIC := $(BUILD)/liblowmark.a
 CORE_SHARED := $(BUILD)/liblowmark.so.$(VERSION)
 
 # Only -I: ck.pc also defines the architecture that it was built on.
-CK_CFLAGS := $(shell $(PKG_CONFIG) --cflags-only-I ck 2>/dev/null)
+CK_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I ck 2>/dev/null))
 CK_LIBS := $(or $(shell $(PKG_CONFIG) --libs ck 2>/dev/null),-lck)
 CORE_LIBS := $(CK_LIBS)
 BASE_CPPFLAGS += $(CK_CFLAGS)
