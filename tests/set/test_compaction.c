@@ -113,3 +113,67 @@ TEST(index, it_stays_shallow_whatever_the_positions)
         finish(set, &book, many, MANY / 2);
     }
 }
+
+/* It is named, or else anonymous, and the reader that stays may have joined after the burst. */
+static void check_burst_is_given_back(bool named, bool reader_joins_late)
+{
+    enum {
+        BURST = 30000
+    };
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    REQUIRE_OK(lmk_set_add(set, "reader", &(lmk_pos){0, 1}, NULL, NULL));
+    const uint64_t before = book.bytes;
+    for (size_t i = 0; i < BURST; i++) {
+        char name[24];
+        snprintf(name, sizeof name, "row/%zu", i);
+        many[i] = add_at(set, named ? name : NULL, at(100 + i / 1000));
+    }
+    if (reader_joins_late) {
+        REQUIRE_OK(lmk_set_remove(set, "reader"));
+        REQUIRE_OK(lmk_set_add(set, "reader", &(lmk_pos){0, 500}, NULL, NULL));
+    }
+    for (size_t i = 0; i < BURST; i++) {
+        REQUIRE_OK(lmk_cursor_remove(many[i * 7919 % BURST]));
+        lmk_cursor_release(many[i * 7919 % BURST]);
+    }
+    CHECK(book.bytes - before <= 32768);
+    FINISH(set, &book, NULL);
+}
+
+TEST(compaction, a_quiet_set_gives_back_a_burst_that_left_in_scattered_order)
+{
+    check_burst_is_given_back(false, false);
+    check_burst_is_given_back(true, false);
+    check_burst_is_given_back(true, true);
+}
+
+TEST(compaction, a_cursor_that_comes_and_goes_seldom_allocates_at_any_size)
+{
+    for (size_t held = 0; held <= 520; held++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        add_row(set, many, held, 0);
+        const uint64_t requests = book.requests;
+        for (size_t round = 0; round < 100; round++)
+            lmk_cursor_release(add_at(set, NULL, at(held + round)));
+        if (!CHECK(book.requests - requests <= 10))
+            printf("    with %zu held\n", held);
+        finish(set, &book, many, held);
+    }
+}
+
+TEST(compaction, the_hooks_get_sizes_that_aligned_alloc_accepts)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    for (int i = 0; i < 1000; i++) {
+        char name[128];
+        snprintf(name, sizeof name, "%0*d", 1 + i % 100, i);
+        many[i] = add_at(set, name, at((uint64_t)i));
+        REQUIRE_OK(lmk_cursor_advance(many[i], at(2000 - (uint64_t)i)));
+    }
+    CHECK_EQUAL(lmk_cursor_rank(many[0]), 1000);
+    CHECK(book.requests > 1000 && book.misfits == 0);
+    finish(set, &book, many, 1000);
+}

@@ -26,6 +26,7 @@ static void *allocate(void *context, size_t size, size_t alignment)
     void *start;
     add(&book->misfits, size % alignment != 0);
     if (add(&book->requests, 1) == book->fail_at || book->fail_all ||
+        (book->most_bytes && add(&book->bytes, 0) + size > book->most_bytes) ||
         posix_memalign(&start, margin, margin + size) != 0) {
         add(&book->failures, 1);
         return NULL;
