@@ -3,4 +3,5 @@
 #ifdef LMK_TESTING
 void (*_Atomic lmki_probe_hook)(probe point);
 _Thread_local uintptr_t lmki_simulated_thread;
+uint32_t lmki_test_bias_streak, lmki_test_cursors_per_hold;
 #endif

@@ -80,6 +80,10 @@ extern void (*_Atomic lmki_probe_hook)(probe point);
 /* A test that runs several simulated threads on a real one stores the running one's id here. */
 extern _Thread_local uintptr_t lmki_simulated_thread;
 
+/* Each replaces one of the set's limits unless it is 0, so that a few cursors reach rare paths. */
+extern uint32_t lmki_test_bias_streak, lmki_test_cursors_per_hold;
+#define TUNABLE(name, usual) (lmki_test_##name ? lmki_test_##name : (usual))
+
 static inline void probe_reached(probe point)
 {
     /* Relaxed, so that a probe adds no ordering that would hide a race. */
@@ -90,6 +94,7 @@ static inline void probe_reached(probe point)
 #define PROBE(point) probe_reached(PROBE_##point)
 #else
 #define PROBE(point) ((void)0)
+#define TUNABLE(name, usual) (usual)
 #endif
 
 #endif

@@ -1,6 +1,8 @@
 /* Usage: run [PREFIX...]   Runs the tests whose "suite.name" starts with a PREFIX, or all. */
 #include "support/harness.h"
 
+#include "base/probe.h"
+
 #include <CUnit/CUnit.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -118,6 +120,11 @@ static bool passes(const struct registered_test *test)
         suite = CU_add_suite(test->suite, NULL, NULL);
     CU_pTest added = suite ? CU_add_test(suite, test->name, test->run) : NULL;
     reports = 0;
+#ifdef LMK_TESTING
+    /* No test inherits these from the one before. */
+    lmki_test_bias_streak = lmki_test_cursors_per_hold = 0;
+    lmki_probe_hook = NULL;
+#endif
     return added && CU_run_test(suite, added) == CUE_SUCCESS && CU_get_number_of_tests_run() == 1 &&
            CU_get_number_of_failure_records() == 0;
 }

@@ -14,7 +14,8 @@
 #include <stdio.h>
 
 enum {
-    EXTRAS = 64 /* releasing them brings a sweep, which frees pages */
+    CROWD = 1536, /* more than one hold of the lock may index */
+    EXTRAS = 64   /* releasing them brings a sweep, which frees pages */
 };
 
 typedef struct scene {
@@ -84,7 +85,7 @@ static void revoke_bias(void *argument)
 static void flush_crowd(void *argument)
 {
     scene *self = argument;
-    lmk_cursor *crowd[2 * CURSORS_PER_HOLD] = {0};
+    lmk_cursor *crowd[CROWD] = {0};
     const uint64_t count = sizeof crowd / sizeof(lmk_cursor *);
     for (uint64_t i = 0; i < count; i++)
         lmk_set_add(self->set, NULL, &(lmk_pos){UINT64_MAX, i}, NULL, &crowd[i]);

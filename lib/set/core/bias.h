@@ -24,11 +24,11 @@
 
 /* Tests that explore schedules set smaller numbers, to reach these paths sooner. */
 #ifndef BIAS_STREAK
-#define BIAS_STREAK 8
+#define BIAS_STREAK TUNABLE(bias_streak, 8)
 #endif
 /* How many cursors a call may index or evict before it lets others have the lock. */
 #ifndef CURSORS_PER_HOLD
-#define CURSORS_PER_HOLD 768
+#define CURSORS_PER_HOLD TUNABLE(cursors_per_hold, 768)
 #endif
 
 enum {
