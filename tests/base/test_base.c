@@ -1,3 +1,4 @@
+#include "base/allocator.h"
 #include "support/harness.h"
 
 #include <lowmark/lowmark.h>
@@ -39,4 +40,15 @@ TEST(base, signed_positions_keep_their_order_and_come_back)
             CHECK_EQUAL(lmk_pos_compare(pos, other), (a > b) - (a < b));
         }
     }
+}
+
+TEST(base, the_default_allocator_aligns_every_block)
+{
+    for (size_t alignment = 1; alignment <= 128; alignment *= 2)
+        for (size_t size = alignment; size <= 4096; size += 3 * alignment) {
+            void *block = lmki_allocate(size, alignment);
+            REQUIRE(block);
+            CHECK_EQUAL((uintptr_t)memset(block, 1, size) % alignment, 0);
+            lmki_deallocate(block, size, alignment);
+        }
 }

@@ -2,6 +2,8 @@
 #include "set/core/state.h"
 #include "support/fixture.h"
 
+#include <lowmark/pin.h>
+#include <lowmark/watch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -17,6 +19,8 @@ TEST(arguments, a_null_set_or_cursor_is_refused)
     lmk_pos pos = at(1);
     lmk_cursor *cursor = NULL;
     lmk_set_stats stats = {.size = sizeof stats};
+    uint64_t generation = 0;
+    lmk_pin pin;
     const lmk_status statuses[] = {lmk_set_create(NULL, NULL),
                                    lmk_set_add(NULL, "a", &pos, NULL, &cursor),
                                    lmk_set_find(NULL, "a", &cursor),
@@ -34,7 +38,16 @@ TEST(arguments, a_null_set_or_cursor_is_refused)
                                    lmk_set_nth_slowest(NULL, 0, &pos),
                                    lmk_set_nth_fastest(NULL, 0, &pos),
                                    lmk_set_get_stats(NULL, &stats),
-                                   lmk_set_wait_reached(NULL, pos, -1)};
+                                   lmk_set_wait_reached(NULL, pos, -1),
+                                   lmk_cursor_seek_if(NULL, &generation, pos),
+                                   lmk_cursor_rejoin_if(NULL, &generation, pos, NULL),
+                                   lmk_cursor_take_over(NULL, &pos, &generation),
+                                   lmk_cursor_evict_if(NULL, 0, pos),
+                                   lmk_pinner_create(NULL, &(lmk_pinner *){NULL}),
+                                   lmk_pin_at(NULL, &pin, pos),
+                                   lmk_set_oldest_pin(NULL, &pos),
+                                   lmk_watch_create(NULL, NULL, NULL, &(lmk_watch *){NULL}),
+                                   lmk_watch_wait(NULL, pos, 0, -1)};
     for (size_t i = 0; i < sizeof statuses / sizeof *statuses; i++)
         CHECK_STATUS(statuses[i], LMK_INVALID);
     CHECK(!lmk_cursor_retain(NULL) && !lmk_cursor_name(NULL) && !lmk_cursor_data(NULL));
@@ -43,6 +56,11 @@ TEST(arguments, a_null_set_or_cursor_is_refused)
     CHECK_POS(lmk_set_floor(NULL), at(0));
     CHECK_POS(lmk_set_raise_floor(NULL, pos), at(0));
     lmk_set_each(NULL, never_called, NULL);
+    CHECK_EQUAL(lmk_set_list(NULL, 0, &(lmk_cursor_info){0}, 1), 0);
+    lmk_unpin(NULL, &pin);
+    lmk_pinner_destroy(NULL);
+    lmk_watch_cancel(NULL);
+    lmk_watch_destroy(NULL);
     lmk_set_interrupt(NULL);
     lmk_cursor_release(NULL);
     lmk_set_destroy(NULL);
@@ -53,8 +71,17 @@ TEST(arguments, a_missing_output_or_name_changes_nothing)
     ledger book = {0};
     lmk_set *set = new_set(&book);
     lmk_cursor *a = add_at(set, "a", at(1)), *cursor = NULL;
+    lmk_pinner *pinner;
+    REQUIRE_OK(lmk_pinner_create(set, &pinner));
     const uint64_t requests = book.requests;
-    const lmk_status statuses[] = {lmk_set_add(set, NULL, NULL, NULL, NULL),
+    const lmk_status statuses[] = {lmk_cursor_seek_if(a, NULL, at(2)),
+                                   lmk_cursor_rejoin_if(a, NULL, at(2), NULL),
+                                   lmk_cursor_take_over(a, NULL, NULL),
+                                   lmk_pinner_create(set, NULL),
+                                   lmk_pin_at(pinner, NULL, at(2)),
+                                   lmk_set_oldest_pin(set, NULL),
+                                   lmk_watch_create(set, NULL, NULL, NULL),
+                                   lmk_set_add(set, NULL, NULL, NULL, NULL),
                                    lmk_set_add(set, "", NULL, set, &cursor),
                                    lmk_set_find(set, NULL, &cursor),
                                    lmk_set_find(set, "", &cursor),
@@ -71,6 +98,9 @@ TEST(arguments, a_missing_output_or_name_changes_nothing)
     for (size_t i = 0; i < sizeof statuses / sizeof *statuses; i++)
         CHECK_STATUS(statuses[i], LMK_INVALID);
     lmk_set_each(set, NULL, NULL);
+    lmk_unpin(pinner, NULL);
+    lmk_pinner_destroy(pinner);
+    CHECK(lmk_set_list(set, 0, NULL, 1) == 0 && generation_of(a) == 0);
     CHECK_STATUS(lmk_set_nth_slowest(set, SIZE_MAX, &(lmk_pos){0, 0}), LMK_TOO_FEW);
     CHECK_STATUS(lmk_set_nth_fastest(set, (size_t)1 << 32, &(lmk_pos){0, 0}), LMK_TOO_FEW);
     CHECK(!cursor && lmk_set_size(set) == 1 && book.requests == requests && book.releases == 0);
@@ -175,6 +205,8 @@ TEST(handles, they_outlive_the_set)
     CHECK_STATUS(lmk_cursor_position(a, &(lmk_pos){0, 0}, NULL), LMK_REMOVED);
     CHECK_STATUS(lmk_cursor_rejoin(a, at(1), NULL), LMK_REMOVED);
     CHECK_STATUS(lmk_cursor_untrack(a), LMK_REMOVED);
+    CHECK_STATUS(lmk_cursor_take_over(a, NULL, &(uint64_t){0}), LMK_REMOVED);
+    CHECK_STATUS(lmk_cursor_evict_if(a, 0, at(1)), LMK_REMOVED);
     CHECK_STATUS(lmk_cursor_remove(a), LMK_REMOVED);
     CHECK_EQUAL(lmk_cursor_rank(a), 0);
     lmk_cursor_release(a);
@@ -211,4 +243,21 @@ TEST(cursor, the_counter_starts_again_before_it_overflows)
     }
     CHECK(a->word >> WORD_COUNTER_SHIFT < 30);
     FINISH(set, &book, a);
+}
+
+TEST(cursor, a_take_over_keeps_the_position_at_the_counters_end)
+{
+    for (uint64_t short_of_end = 0; short_of_end < 3; short_of_end++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        lmk_cursor *a = add_at(set, "a", at(0));
+        a->word = (COUNTER_MAX - short_of_end) << WORD_COUNTER_SHIFT;
+        for (int i = 0; i < 4; i++) {
+            lmk_pos pos;
+            REQUIRE_OK(lmk_cursor_take_over(a, &pos, &(uint64_t){0}));
+            CHECK_POS(pos, at(COUNTER_MAX - short_of_end));
+        }
+        REQUIRE_OK(lmk_cursor_advance(a, at(COUNTER_MAX + 1)));
+        FINISH(set, &book, a);
+    }
 }

@@ -1,5 +1,7 @@
 #include "support/fixture.h"
 
+#include <setjmp.h>
+
 enum {
     CURSORS = 600
 };
@@ -71,5 +73,35 @@ TEST(each, the_lent_handle_keeps_a_cursor_until_its_visit_ends)
     lmk_set_each(self.set, drop_own_handle, &self);
     CHECK(self.total == CURSORS && book.releases == CURSORS);
     CHECK(book.bytes <= 4096 && stats_of(self.set).dead == 0);
+    FINISH(self.set, &book, NULL);
+}
+
+typedef struct escape {
+    jmp_buf landing;
+    lmk_cursor *lent;
+} escape;
+
+static bool jump_out(void *context, lmk_cursor *cursor)
+{
+    escape *self = context;
+    if (position_of(cursor).offset < CURSORS / 2)
+        return true;
+    self->lent = cursor;
+    longjmp(self->landing, 1);
+}
+
+TEST(each, a_visitor_that_jumps_out_keeps_only_its_lent_handle)
+{
+    static ledger book;
+    static walk self;
+    static escape way_out;
+    self.set = new_set(&book);
+    add_row(self.set, self.cursors, CURSORS, 0);
+    if (setjmp(way_out.landing) == 0)
+        lmk_set_each(self.set, jump_out, &way_out);
+    release_all(self.cursors, CURSORS);
+    CHECK(lmk_set_size(self.set) == 1 && book.bytes <= 24576);
+    lmk_cursor_release(way_out.lent);
+    CHECK(book.releases == CURSORS && book.bytes <= 4096);
     FINISH(self.set, &book, NULL);
 }

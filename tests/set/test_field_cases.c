@@ -2,6 +2,8 @@
 #include "support/fixture.h"
 #include "support/probes.h"
 
+#include <lowmark/pin.h>
+
 TEST(field, an_add_at_a_stale_head_is_refused)
 {
     ledger book = {0};
@@ -278,4 +280,61 @@ TEST(field, threads_open_and_close_at_one_position)
     }
     CHECK_POS(slowest_of(set), at(8));
     FINISH(set, &book, ahead);
+}
+
+TEST(field, expiry_spares_a_scan_that_must_lose_nothing)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *slow = add_at(set, "slow", at(10)), *scan = add_at(set, "scan", at(20));
+    lmk_cursor *fast = add_at(set, "fast", at(90));
+    lmk_cursor_info found[3];
+    size_t evicted = 0;
+    for (size_t i = 0, count = lmk_set_list(set, 0, found, 3); i < count; i++) {
+        if (found[i].cursor != scan && found[i].pos.offset < 50)
+            evicted +=
+                lmk_cursor_evict_if(found[i].cursor, found[i].generation, found[i].pos) == LMK_OK;
+        lmk_cursor_release(found[i].cursor);
+    }
+    lmk_pos stopped;
+    CHECK_EQUAL(evicted, 1);
+    CHECK_STATUS(lmk_cursor_position(slow, &stopped, NULL), LMK_EVICTED);
+    CHECK_POS(stopped, at(10));
+    CHECK_POS(lmk_set_raise_floor(set, at(100)), at(20));
+    REQUIRE_OK(lmk_cursor_advance(scan, at(60)));
+    CHECK_POS(lmk_set_raise_floor(set, at(100)), at(60));
+    FINISH(set, &book, slow, scan, fast);
+}
+
+TEST(field, a_quotas_late_rejoin_cannot_move_a_consumer_back)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *consumer = add_at(set, "consumer", at(100));
+    CHECK_EQUAL(lmk_set_evict_before(set, at(200)), 1);
+    CHECK_POS(lmk_set_raise_floor(set, at(200)), at(200));
+    uint64_t quota_saw = generation_of(consumer), consumer_saw = quota_saw;
+    lmk_pos landed;
+    CHECK_STATUS(lmk_cursor_rejoin_if(consumer, &consumer_saw, at(100), &landed), LMK_OK);
+    CHECK_POS(landed, at(200));
+    REQUIRE_OK(lmk_cursor_advance_if(consumer, consumer_saw, at(300)));
+    CHECK_STATUS(lmk_cursor_rejoin_if(consumer, &quota_saw, at(100), &landed), LMK_CHANGED);
+    CHECK_POS(position_of(consumer), at(300));
+    FINISH(set, &book, consumer);
+}
+
+TEST(field, a_quota_cannot_evict_the_pin_that_covers_a_reload)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_pinner *pinner;
+    lmk_pin hold;
+    REQUIRE_OK(lmk_pinner_create(set, &pinner));
+    REQUIRE_OK(lmk_pin_at(pinner, &hold, lmk_set_floor(set)));
+    CHECK_EQUAL(lmk_set_evict_before(set, at(100)), 0);
+    CHECK_POS(lmk_set_raise_floor(set, at(130)), at(0));
+    lmk_cursor *loaded = add_at(set, "loaded", at(30));
+    lmk_pinner_destroy(pinner);
+    CHECK_POS(lmk_set_raise_floor(set, at(130)), at(30));
+    FINISH(set, &book, loaded);
 }

@@ -3,18 +3,23 @@
 #include "support/probes.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 typedef struct waiter {
     actor thread;
     lmk_set *set;
+    lmk_watch *watch; /* NULL for lmk_set_wait_reached */
     lmk_pos wanted;
     lmk_status result;
+    uint64_t sleeps;
 } waiter;
 
 static void wait_for_ever(void *argument)
 {
     waiter *self = argument;
-    self->result = lmk_set_wait_reached(self->set, self->wanted, -1);
+    self->result = self->watch ? lmk_watch_wait(self->watch, self->wanted, 0, -1)
+                               : lmk_set_wait_reached(self->set, self->wanted, -1);
+    self->sleeps = probes_passed(PROBE_WAIT_BEFORE_SLEEP);
 }
 
 static size_t sleepers(const lmk_set *set)
@@ -26,14 +31,19 @@ static size_t sleepers(const lmk_set *set)
     return count;
 }
 
-static void fall_asleep(waiter *self, lmk_set *set, lmk_pos wanted)
+static void fall_asleep_on(waiter *self, lmk_set *set, lmk_watch *watch, lmk_pos wanted)
 {
-    *self = (waiter){.set = set, .wanted = wanted};
+    *self = (waiter){.set = set, .watch = watch, .wanted = wanted};
     const size_t asleep_before = sleepers(set);
     REQUIRE(actor_start(&self->thread, wait_for_ever, self, PROBE_WAIT_BEFORE_SLEEP, 0));
     actor_release(&self->thread);
     while (sleepers(set) == asleep_before)
         sched_yield();
+}
+
+static void fall_asleep(waiter *self, lmk_set *set, lmk_pos wanted)
+{
+    fall_asleep_on(self, set, NULL, wanted);
 }
 
 static lmk_status outcome(waiter *self)
@@ -49,6 +59,7 @@ typedef enum way_out {
     BY_SEEK,
     BY_UNTRACK,
     BY_EVICT,
+    BY_EVICT_IF,
     BY_REMOVE,
     BY_RELEASE,
     WAYS_OUT
@@ -69,6 +80,8 @@ static bool leave(lmk_set *set, lmk_cursor **cursor, way_out way)
         return lmk_cursor_untrack(*cursor) == LMK_OK;
     case BY_EVICT:
         return lmk_set_evict_before(set, at(10)) == 1;
+    case BY_EVICT_IF:
+        return lmk_cursor_evict_if(*cursor, generation_of(*cursor), at(1)) == LMK_OK;
     case BY_REMOVE:
         return lmk_cursor_remove(*cursor) == LMK_OK;
     default:
@@ -169,5 +182,92 @@ TEST(wait, an_interrupt_ends_every_sleep_for_good)
     CHECK_STATUS(lmk_set_wait_reached(set, at(6), INT64_MAX), LMK_INTERRUPTED);
     CHECK_STATUS(lmk_set_wait_reached(set, at(6), 0), LMK_TIMEOUT);
     CHECK_STATUS(lmk_set_wait_reached(set, at(5), -1), LMK_OK);
+    FINISH(set, &book, a);
+}
+
+TEST(wait, each_of_many_waiters_sleeps_once_while_many_cursors_catch_up)
+{
+    enum {
+        WAITERS = 10,
+        CURSORS = 200
+    };
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[CURSORS];
+    add_row(set, cursors, CURSORS, 0);
+    waiter waiters[WAITERS];
+    for (size_t i = 0; i < WAITERS; i++)
+        fall_asleep(&waiters[i], set, at(CURSORS + i));
+    for (size_t i = 0; i < WAITERS; i++) {
+        probes_reset();
+        for (size_t j = 0; j < CURSORS; j++)
+            REQUIRE_OK(lmk_cursor_advance(cursors[j], waiters[i].wanted));
+        CHECK_EQUAL(probes_passed(PROBE_WATCH_BEFORE_WAKE), 1);
+        CHECK_STATUS(outcome(&waiters[i]), LMK_OK);
+        CHECK_EQUAL(waiters[i].sleeps, 1);
+    }
+    finish(set, &book, cursors, CURSORS);
+}
+
+/* A sleep in growing steps would overshoot, and would take four of them to get this far. */
+TEST(wait, a_timeout_is_one_sleep_to_its_deadline)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *a = add_at(set, "a", at(5));
+    long fewest = 100;
+    for (int try = 0; try < 5 && fewest > 1; try++) {
+        struct rusage before, after;
+        getrusage(RUSAGE_THREAD, &before);
+        CHECK_STATUS(lmk_set_wait_reached(set, at(6), 30000000), LMK_TIMEOUT);
+        getrusage(RUSAGE_THREAD, &after);
+        fewest = after.ru_nvcsw - before.ru_nvcsw;
+    }
+    CHECK(fewest <= 1);
+    FINISH(set, &book, a);
+}
+
+TEST(wait, it_works_without_memory)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *a = add_at(set, "a", at(5));
+    book.fail_all = true;
+    CHECK_STATUS(lmk_set_wait_reached(set, at(6), 2000000), LMK_TIMEOUT);
+    for (uint64_t wanted = 6; wanted <= 7; wanted++) {
+        waiter one = {.set = set, .wanted = at(wanted)};
+        const uint64_t failures = book.failures;
+        actor_launch(&one.thread, wait_for_ever, &one);
+        while (book.failures == failures)
+            sched_yield();
+        if (wanted == 6)
+            REQUIRE_OK(lmk_cursor_advance(a, at(6)));
+        else
+            lmk_set_interrupt(set);
+        CHECK_STATUS(outcome(&one), wanted == 6 ? LMK_OK : LMK_INTERRUPTED);
+    }
+    FINISH(set, &book, a);
+}
+
+TEST(wait, cancelling_one_waiter_leaves_the_others_asleep)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *a = add_at(set, "a", at(10));
+    lmk_watch *watches[2];
+    waiter x, y, later;
+    for (size_t i = 0; i < 2; i++)
+        REQUIRE_OK(lmk_watch_create(set, NULL, NULL, &watches[i]));
+    fall_asleep_on(&x, set, watches[0], at(50));
+    fall_asleep_on(&y, set, watches[1], at(50));
+    lmk_watch_cancel(watches[0]);
+    CHECK_STATUS(outcome(&x), LMK_INTERRUPTED);
+    fall_asleep_on(&later, set, watches[0], at(50));
+    REQUIRE_OK(lmk_cursor_advance(a, at(50)));
+    CHECK_STATUS(outcome(&y), LMK_OK);
+    CHECK_STATUS(outcome(&later), LMK_OK);
+    CHECK_EQUAL(y.sleeps, 1);
+    for (size_t i = 0; i < 2; i++)
+        lmk_watch_destroy(watches[i]);
     FINISH(set, &book, a);
 }

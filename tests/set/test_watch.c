@@ -79,6 +79,30 @@ TEST(watch, an_event_loop_holds_a_writer_within_its_window)
     finish(set, &book, log.readers, READERS);
 }
 
+TEST(watch, a_writer_hears_however_the_reader_behind_goes)
+{
+    for (int way = 0; way < 4; way++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        lmk_cursor *first = add_at(set, "first", at(10)), *second = add_at(set, "second", at(30));
+        int descriptor = eventfd(0, EFD_NONBLOCK);
+        lmk_watch *watch = new_watch(set, write_to_eventfd, &descriptor);
+        CHECK_STATUS(lmk_watch_wait(watch, at(10), 0, 0), LMK_OK);
+        CHECK_STATUS(lmk_watch_wait(watch, at(20), 0, 0), LMK_TIMEOUT);
+        REQUIRE_OK(lmk_cursor_advance(first, at(15)));
+        CHECK(!becomes_readable(descriptor, 0));
+        REQUIRE_OK(way == 0   ? lmk_cursor_advance(first, at(20))
+                   : way == 1 ? lmk_cursor_remove(first)
+                   : way == 2 ? lmk_cursor_untrack(first)
+                              : lmk_cursor_evict_if(first, generation_of(first), at(15)));
+        CHECK(becomes_readable(descriptor, 0));
+        CHECK_STATUS(lmk_watch_wait(watch, at(20), 0, 0), LMK_OK);
+        lmk_watch_destroy(watch);
+        close(descriptor);
+        FINISH(set, &book, first, second);
+    }
+}
+
 TEST(watch, a_quorum_is_of_tracked_cursors_however_few_there_are)
 {
     ledger book = {0};

@@ -1,0 +1,142 @@
+/* A thread that makes query after query gets the lock's bias, and indexes its own advances. */
+#include "set/core/bias.h"
+#include "support/fixture.h"
+#include "support/probes.h"
+#include "support/random.h"
+
+static void take_bias(lmk_set *set)
+{
+    for (uint32_t i = 0; i < BIAS_STREAK; i++)
+        lmk_set_count_at_or_before(set, at(0));
+}
+
+TEST(bias, it_spares_the_next_query_its_flush)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[3];
+    add_row(set, cursors, 3, 0);
+    take_bias(set);
+    CHECK_POS(slowest_of(set), at(0));
+    probes_reset();
+    for (uint64_t i = 0; i < 100; i++) {
+        REQUIRE_OK(lmk_cursor_advance(cursors[i % 3], at(i + 3)));
+        CHECK_POS(slowest_of(set), at(i + 1));
+    }
+    CHECK_EQUAL(probes_passed(PROBE_LOCK_TAKEN), 0);
+    CHECK_EQUAL(lmk_cursor_rank(cursors[0]), 3);
+    CHECK_EQUAL(stats_of(set).flushes, 0);
+    finish(set, &book, cursors, 3);
+}
+
+TEST(bias, it_ends_when_the_queries_stop)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *a = add_at(set, "a", at(0));
+    take_bias(set);
+    probes_reset();
+    for (uint64_t i = 1; i <= 2000; i++)
+        REQUIRE_OK(lmk_cursor_advance(a, at(i)));
+    CHECK(probes_passed(PROBE_BIAS_CONFIRMED) > 0 && probes_passed(PROBE_BIAS_CONFIRMED) < 1000);
+    CHECK_POS(slowest_of(set), at(2000));
+    FINISH(set, &book, a);
+}
+
+TEST(bias, an_advance_never_allocates_frees_or_takes_the_lock)
+{
+    enum {
+        CURSORS = 600
+    };
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[CURSORS];
+    add_row(set, cursors, CURSORS, 0);
+    take_bias(set);
+    uint64_t random = 1, indexed = 0, marked = 0;
+    for (uint64_t end = CURSORS; end < 10000; end++) {
+        lmk_cursor *cursor = cursors[end < 5000 ? end % CURSORS : random_below(&random, CURSORS)];
+        const uint64_t hook_calls = book.requests + book.frees;
+        probes_reset();
+        REQUIRE_OK(lmk_cursor_advance(cursor, (lmk_pos){end / 3000, end}));
+        CHECK_EQUAL(book.requests + book.frees, hook_calls);
+        CHECK_EQUAL(probes_passed(PROBE_LOCK_TAKEN), 0);
+        CHECK_EQUAL(probes_passed(PROBE_BIAS_CONFIRMED), 1);
+        ++*(probes_passed(PROBE_ADVANCE_MARKED) ? &marked : &indexed);
+        CHECK_EQUAL(lmk_cursor_rank(cursor), CURSORS);
+    }
+    /* Those that would split or merge a leaf are left to the flush. */
+    CHECK(marked > 0 && indexed > 10 * marked);
+    finish(set, &book, cursors, CURSORS);
+}
+
+typedef struct rivals {
+    lmk_set *set;
+    lmk_cursor *cursor;
+    size_t count;
+} rivals;
+
+static void advance_with_bias(void *argument)
+{
+    rivals *self = argument;
+    take_bias(self->set);
+    lmk_cursor_advance(self->cursor, at(9));
+}
+
+static void count_those_behind(void *argument)
+{
+    rivals *self = argument;
+    self->count = lmk_set_count_at_or_before(self->set, at(8));
+}
+
+TEST(bias, a_locker_waits_for_a_biased_advance)
+{
+    ledger book = {0};
+    rivals self = {.set = new_set(&book)};
+    self.cursor = add_at(self.set, "a", at(1));
+    actor owner, locker;
+    REQUIRE(actor_start(&owner, advance_with_bias, &self, PROBE_BIAS_CONFIRMED, 0));
+    CHECK(actor_start(&locker, count_those_behind, &self, PROBE_SPIN_BLOCKED, 10));
+    actor_join(&owner);
+    actor_join(&locker);
+    CHECK_EQUAL(self.count, 0);
+    FINISH(self.set, &book, self.cursor);
+}
+
+TEST(bias, an_advance_that_has_lost_it_does_not_wait_for_the_locker)
+{
+    static const probe stops[] = {PROBE_BIAS_BEFORE_BUSY, PROBE_ADVANCE_BEFORE_COMMIT,
+                                  PROBE_ADVANCE_COMMITTED};
+    for (size_t i = 0; i < sizeof stops / sizeof *stops; i++) {
+        ledger book = {0};
+        rivals self = {.set = new_set(&book)};
+        self.cursor = add_at(self.set, "a", at(1));
+        actor owner, locker;
+        REQUIRE(actor_start(&owner, advance_with_bias, &self, stops[i], 0));
+        CHECK(actor_start(&locker, count_those_behind, &self, PROBE_BIAS_REVOKED, 0));
+        CHECK(!actor_continue(&owner, PROBE_BIAS_CONFIRMED, 0));
+        actor_join(&owner);
+        actor_join(&locker);
+        CHECK_EQUAL(self.count, 0);
+        FINISH(self.set, &book, self.cursor);
+    }
+}
+
+TEST(bias, its_memory_is_bounded_however_many_threads_ask)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *a = add_at(set, "a", at(0));
+    const uint64_t bytes = book.bytes;
+    for (uint64_t thread = 1; thread <= 1000; thread++) {
+        lmki_simulated_thread = thread;
+        book.fail_all = thread == 2;
+        take_bias(set);
+        CHECK(thread > 10 || bias_seems_ours(set) == !book.fail_all);
+        CHECK_STATUS(lmk_cursor_advance(a, at(thread)), LMK_OK);
+        CHECK_POS(slowest_of(set), at(thread));
+    }
+    lmki_simulated_thread = 0;
+    CHECK(book.bytes - bytes <= 2048);
+    FINISH(set, &book, a);
+}

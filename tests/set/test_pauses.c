@@ -1,0 +1,237 @@
+/* No call does much in one hold of the lock, and none pays for the whole set. These count work. */
+#include "set/core/state.h"
+#include "support/fixture.h"
+#include "support/probes.h"
+#include "support/random.h"
+
+#include <lowmark/watch.h>
+#include <stdio.h>
+
+enum {
+    MANY = 20000,
+    /* The end of a search for the slowest can share a hold with the start of its flush. */
+    READS_PER_HOLD_MAX = 1700
+};
+
+static lmk_cursor *many[MANY];
+
+typedef struct hold_meter {
+    const lmk_set *set;
+    uint64_t reads, most_reads; /* of cursors, in one hold */
+} hold_meter;
+
+static void count_reads(void *context, probe point)
+{
+    hold_meter *meter = context;
+    if (point == PROBE_LOCK_TAKEN)
+        meter->reads = 0;
+    if (point == PROBE_CURSOR_WORD_READ && meter->set->lock.held.value &&
+        ++meter->reads > meter->most_reads)
+        meter->most_reads = meter->reads;
+}
+
+/* Moves each to a random place past all the old ones, and returns the lowest. */
+static uint64_t scatter(size_t count)
+{
+    uint64_t random = 1, least = UINT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t to = count + random_below(&random, (uint32_t)count);
+        REQUIRE_OK(lmk_cursor_advance(many[i], at(to)));
+        least = to < least ? to : least;
+    }
+    return least;
+}
+
+typedef enum long_call {
+    SLOWEST,
+    RAISE_FLOOR,
+    COUNT,
+    WAIT_FOR_QUORUM,
+    EVICT_ALL,
+    EVICT_NONE,
+    LONG_CALLS
+} long_call;
+
+static void make_long_call(lmk_set *set, long_call call, uint64_t least)
+{
+    lmk_watch *watch;
+    switch (call) {
+    case SLOWEST:
+        CHECK_POS(slowest_of(set), at(least));
+        break;
+    case RAISE_FLOOR:
+        CHECK_POS(lmk_set_raise_floor(set, (lmk_pos){1, 0}), at(least));
+        break;
+    case COUNT:
+        CHECK_EQUAL(lmk_set_count_at_or_before(set, at(least - 1)), 0);
+        break;
+    case WAIT_FOR_QUORUM:
+        REQUIRE_OK(lmk_watch_create(set, NULL, NULL, &watch));
+        CHECK_STATUS(lmk_watch_wait(watch, at(least), MANY, 0), LMK_OK);
+        lmk_watch_destroy(watch);
+        break;
+    case EVICT_ALL:
+        CHECK_EQUAL(lmk_set_evict_before(set, (lmk_pos){1, 0}), MANY);
+        break;
+    default:
+        CHECK_EQUAL(lmk_set_evict_before(set, at(least)), 0);
+    }
+}
+
+TEST(pauses, a_long_call_reads_few_cursors_in_each_hold)
+{
+    for (long_call call = 0; call < LONG_CALLS; call++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        add_row(set, many, MANY, 0);
+        const uint64_t least = scatter(MANY);
+        hold_meter meter = {.set = set};
+        probes_listen(count_reads, &meter);
+        make_long_call(set, call, least);
+        CHECK(probes_passed(PROBE_LOCK_YIELDED) >= MANY / READS_PER_HOLD_MAX);
+        probes_reset();
+        if (!CHECK(meter.most_reads <= READS_PER_HOLD_MAX))
+            printf("    call %d read %d\n", call, (int)meter.most_reads);
+        finish(set, &book, many, MANY);
+    }
+}
+
+typedef struct busy_cursor {
+    lmk_cursor *cursor;
+    uint64_t steps_left, steps;
+} busy_cursor;
+
+static void step_before_each_commit(void *context, probe point)
+{
+    busy_cursor *self = context;
+    if ((point == PROBE_REBASE_BEFORE_COMMIT || point == PROBE_EVICT_BEFORE_COMMIT) &&
+        self->steps_left > 0) {
+        self->steps_left--;
+        lmk_cursor_advance(self->cursor, at(++self->steps));
+    }
+}
+
+TEST(pauses, a_call_that_keeps_losing_to_an_advancer_lets_others_in)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    busy_cursor busy = {add_at(set, "busy", at(0)), 10, 0};
+    probes_listen(step_before_each_commit, &busy);
+    CHECK_STATUS(lmk_cursor_seek(busy.cursor, at(0)), LMK_OK);
+    CHECK(busy.steps == 10 && probes_passed(PROBE_LOCK_YIELDED) == 10);
+    CHECK_POS(position_of(busy.cursor), at(0));
+
+    busy.steps_left = (uint64_t)3 * READS_PER_HOLD_MAX;
+    probes_listen(step_before_each_commit, &busy);
+    CHECK_EQUAL(lmk_set_evict_before(set, (lmk_pos){1, 0}), 1);
+    CHECK(busy.steps_left == 0 && probes_passed(PROBE_LOCK_YIELDED) >= 3);
+    probes_reset();
+    FINISH(set, &book, busy.cursor);
+}
+
+static void check_sorted_without_the_lock(void *context, probe point)
+{
+    const lmk_set *set = context;
+    CHECK(point != PROBE_BULK_SORTED || !set->lock.held.value);
+}
+
+TEST(pauses, a_large_flush_sorts_in_bulk_if_it_has_the_memory)
+{
+    for (int refuses = 0; refuses < 2; refuses++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        add_row(set, many, MANY, 0);
+        const uint64_t least = scatter(MANY);
+        book.most_bytes = refuses ? book.bytes + MANY * sizeof(lmk_pos) : 0;
+        probes_listen(check_sorted_without_the_lock, set);
+        CHECK_EQUAL(lmk_set_count_at_or_before(set, at(least - 1)), 0);
+        CHECK_EQUAL(probes_passed(PROBE_BULK_SORTED), !refuses);
+        CHECK(book.failures >= (uint64_t)refuses);
+        probes_reset();
+        CHECK(stats_of(set).bytes == book.bytes && stats_of(set).pending == 0);
+        finish(set, &book, many, MANY);
+    }
+}
+
+TEST(pauses, a_large_flush_of_short_steps_sorts_nothing)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    for (uint64_t i = 0; i < MANY; i++)
+        many[i] = add_at(set, NULL, at(10 * i));
+    for (uint64_t i = 0; i < MANY; i++)
+        REQUIRE_OK(lmk_cursor_advance(many[i], at(10 * i + 1)));
+    const uint64_t requests = book.requests;
+    CHECK_EQUAL(lmk_set_count_at_or_before(set, at(10)), 1);
+    CHECK_EQUAL(book.requests, requests);
+    finish(set, &book, many, MANY);
+}
+
+static void release_most_during_the_sort(void *context, probe point)
+{
+    for (size_t i = 0; point == PROBE_BULK_SORTED && i < MANY; i++)
+        if (i % 1000 > 0 && many[i]) {
+            lmk_cursor_release(many[i]);
+            many[i] = NULL;
+            ++*(size_t *)context;
+        }
+}
+
+TEST(pauses, cursors_and_their_pages_may_go_during_the_bulk_sort)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    add_row(set, many, MANY, 0);
+    scatter(MANY);
+    const uint64_t full = book.bytes;
+    size_t released = 0;
+    probes_listen(release_most_during_the_sort, &released);
+    CHECK_EQUAL(lmk_set_count_at_or_before(set, (lmk_pos){1, 0}), MANY / 1000);
+    probes_reset();
+    CHECK(released == MANY - MANY / 1000 && book.bytes < full / 8);
+    finish(set, &book, many, MANY);
+}
+
+/* Each of these sorts can cover the whole index, so one for each move would be quadratic. */
+TEST(pauses, moves_without_memory_share_a_few_sorts)
+{
+    for (long_call call = SLOWEST; call <= COUNT; call++) {
+        ledger book = {.most_bytes = 1 << 20};
+        lmk_set *set = new_set(&book);
+        size_t count = 0;
+        while (lmk_set_add(set, NULL, &(lmk_pos){0, count}, NULL, &many[count]) == LMK_OK)
+            REQUIRE(++count < MANY);
+        const uint64_t least = scatter(count);
+        probes_reset();
+        make_long_call(set, call, least);
+        const uint64_t sorts = probes_passed(PROBE_LEAF_OVERFLOWED);
+        CHECK(count > 6000 && sorts > 0 && sorts <= 20);
+        finish(set, &book, many, count);
+    }
+}
+
+static void check_name_call(lmk_set *set, const ledger *book, size_t number, bool adds)
+{
+    char name[24];
+    snprintf(name, sizeof name, "reader-%zu", number);
+    const int64_t buckets = set->names.bucket_count, bytes = (int64_t)book->bytes;
+    REQUIRE_OK(adds ? lmk_set_add(set, name, NULL, NULL, NULL) : lmk_set_remove(set, name));
+    const int64_t rehashed = set->names.bucket_count - buckets,
+                  grown = (int64_t)book->bytes - bytes;
+    CHECK(-16 <= rehashed && rehashed <= 16 && -300000 < grown && grown < 300000);
+}
+
+TEST(pauses, the_name_table_grows_and_shrinks_a_few_buckets_at_a_time)
+{
+    const size_t names = 70000;
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    for (size_t i = 0; i < names; i++)
+        check_name_call(set, &book, i, true);
+    CHECK(set->names.bucket_count >= names);
+    check_invariants(set);
+    for (size_t i = 0; i < names; i++)
+        check_name_call(set, &book, i, false);
+    CHECK(book.bytes <= 4096);
+    FINISH(set, &book, NULL);
+}
