@@ -31,4 +31,35 @@ static inline lmk_pos pos_min(lmk_pos a, lmk_pos b)
     return pos_before(b, a) ? b : a;
 }
 
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint32_t bits_for(uint64_t value)
+{
+    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
+}
+
+/* The lowest and highest segment of some positions, and separately their lowest and highest offset.
+ */
+typedef struct pos_bounds {
+    lmk_pos least, most;
+} pos_bounds;
+
+#define NO_BOUNDS ((pos_bounds){POS_MAX, {0, 0}})
+
+static inline void bounds_include(pos_bounds *bounds, lmk_pos pos)
+{
+    bounds->least.segment = smaller(bounds->least.segment, pos.segment);
+    bounds->least.offset = smaller(bounds->least.offset, pos.offset);
+    bounds->most.segment = larger(bounds->most.segment, pos.segment);
+    bounds->most.offset = larger(bounds->most.offset, pos.offset);
+}
+
 #endif

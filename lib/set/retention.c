@@ -14,14 +14,17 @@ static NOINLINE lmk_pos raise_floor_under_lock(lmk_set *set, lmk_pos limit)
 {
     set_lock(set);
     /* The lock is held from here to the store, so no add or seek can land below the result. */
-    lmk_pos wanted = pos_min(lmki_find_slowest(set).pos, limit);
+    slowest_cursor slowest;
+    lmki_find_slowest(set, &slowest);
+    lmk_pos wanted = pos_min(slowest.pos, limit);
     PROBE(FLOOR_BEFORE_RAISE);
     lmk_pos floor = latch_read(&set->floor);
     if (set->pins)
         wanted = pins_allow_floor(set->pins, floor, wanted);
     /* Pairs with latch_read, and makes the floor visible to every thread when we return. */
     if (pos_before(floor, wanted))
-        latch_write(&set->floor, floor = wanted, memory_order_seq_cst);
+        latch_write(&set->floor, floor = wanted, SEQ_CST_BEFORE_RMW);
+    witness_publish(set, &slowest);
     bias_note_query(set, QUERY_SLOWEST);
     set_unlock(set);
     return floor;

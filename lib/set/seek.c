@@ -38,13 +38,15 @@ static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, seek_
     return status;
 }
 
-static lmk_status seek_cursor(lmk_cursor *cursor, seek_request request, lmk_pos *landed)
+static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generation,
+                              bool accepts_loss, lmk_pos *landed)
 {
     if (!cursor)
         return LMK_INVALID;
     lmk_set *set = cursor_set(cursor);
     cursor_record *record = record_of(cursor);
     __builtin_prefetch(record);
+    seek_request request = {to, generation, accepts_loss};
     lmk_status status;
     /* An advance can make a try fail. Each try takes the lock anew, so others do not wait for it.
      */
@@ -69,25 +71,23 @@ static lmk_status seek_cursor(lmk_cursor *cursor, seek_request request, lmk_pos 
 
 lmk_status lmk_cursor_seek(lmk_cursor *cursor, lmk_pos to)
 {
-    return seek_cursor(cursor, (seek_request){to, NULL, false}, NULL);
+    return seek_cursor(cursor, to, NULL, false, NULL);
 }
 
 lmk_status lmk_cursor_rejoin(lmk_cursor *cursor, lmk_pos to, lmk_pos *landed)
 {
-    return seek_cursor(cursor, (seek_request){to, NULL, true}, landed);
+    return seek_cursor(cursor, to, NULL, true, landed);
 }
 
 lmk_status lmk_cursor_seek_if(lmk_cursor *cursor, uint64_t *generation, lmk_pos to)
 {
-    return generation ? seek_cursor(cursor, (seek_request){to, generation, false}, NULL)
-                      : LMK_INVALID;
+    return generation ? seek_cursor(cursor, to, generation, false, NULL) : LMK_INVALID;
 }
 
 lmk_status lmk_cursor_rejoin_if(lmk_cursor *cursor, uint64_t *generation, lmk_pos to,
                                 lmk_pos *landed)
 {
-    return generation ? seek_cursor(cursor, (seek_request){to, generation, true}, landed)
-                      : LMK_INVALID;
+    return generation ? seek_cursor(cursor, to, generation, true, landed) : LMK_INVALID;
 }
 
 lmk_status lmk_cursor_take_over(lmk_cursor *cursor, lmk_pos *pos, uint64_t *generation)

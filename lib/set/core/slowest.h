@@ -2,12 +2,9 @@
 #ifndef LOWMARK_SET_CORE_SLOWEST_H
 #define LOWMARK_SET_CORE_SLOWEST_H
 
-#include "set/core/state.h"
+#include "set/core/witness.h"
 
-/*
- * Returns one of the slowest cursors, and publishes it. With none tracked, the cursor is NULL and
- * the position is POS_MAX. It may yield the lock, but no entry of the index is below the result.
- */
-cursor_entry lmki_find_slowest(lmk_set *set);
+/* It may yield the lock, but when it returns no entry of the index is below the result. */
+void lmki_find_slowest(lmk_set *set, slowest_cursor *found);
 
 #endif

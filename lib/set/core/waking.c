@@ -8,15 +8,6 @@
 #define COUNTDOWN_CALLS_WAKE (UINT64_C(1) << 32)
 #define COUNTDOWN_ARMING (UINT64_C(1) << 33)
 
-/*
- * Accesses in this file are seq_cst unless they say otherwise. Those to a watch's position and
- * links are validated by a later one to its countdown or to the board's version.
- */
-static lmk_pos watch_position(const lmk_watch *watch)
-{
-    return (lmk_pos){atomic_load(&watch->segment), atomic_load(&watch->offset)};
-}
-
 /* Writing to an eventfd is a cancellation point, and this thread may hold a lock. */
 static void call_wake(const lmk_watch *watch)
 {
@@ -66,11 +57,8 @@ static void count_move(lmk_watch *watch, const lmk_pos *from, const lmk_pos *to)
 static bool count_move_in_order(watch_board *board, const lmk_pos *from, const lmk_pos *to)
 {
     const uint64_t version = atomic_load(&board->version) & ~UINT64_C(1);
-    const lmk_watch *highest = atomic_load(&board->highest);
-    lmk_watch *watch = atomic_load(&board->lowest);
-    if (from && highest && !pos_before(*from, watch_position(highest)))
-        watch = NULL;
-    for (; watch && !(to && pos_before(*to, watch_position(watch)));
+    for (lmk_watch *watch = atomic_load(&board->lowest);
+         watch && !(to && pos_before(*to, watch_position(watch)));
          watch = atomic_load(&watch->higher)) {
         if (atomic_load(&board->version) != version)
             return false;

@@ -11,7 +11,9 @@
  * Either the flush sees a move, or the move sees the watch. If both happen, the move is counted
  * twice and the wake comes early, which costs only another look.
  *
- * A move reads watches without the lock, so they are reused but never freed before the set.
+ * A move reads watches without the lock, so they are reused but never freed before the set. What it
+ * reads of their positions and links is validated by a later access to the watch's countdown or to
+ * the board's version. Accesses here and in waking.c are seq_cst unless they say otherwise.
  */
 #ifndef LOWMARK_SET_CORE_WAKING_H
 #define LOWMARK_SET_CORE_WAKING_H
@@ -52,6 +54,21 @@ typedef struct watch_board {
 static ALWAYS_INLINE watch_board *set_watching(const lmk_set *set)
 {
     return atomic_load(&set->watching);
+}
+
+static ALWAYS_INLINE lmk_pos watch_position(const lmk_watch *watch)
+{
+    return (lmk_pos){atomic_load(&watch->segment), atomic_load(&watch->offset)};
+}
+
+/* False if an advance stayed before every listed watch, or began past them all, as most do. */
+static ALWAYS_INLINE bool watches_may_be_passed(const watch_board *board, lmk_pos from, lmk_pos to)
+{
+    const uint64_t version = atomic_load(&board->version) & ~UINT64_C(1);
+    const lmk_watch *lowest = atomic_load(&board->lowest), *highest = atomic_load(&board->highest);
+    return (lowest && highest && !pos_before(to, watch_position(lowest)) &&
+            pos_before(from, watch_position(highest))) ||
+           atomic_load(&board->version) != version;
 }
 
 /* Counts a move, with or without the lock. `from` or `to` is NULL where the cursor is not tracked.

@@ -17,6 +17,27 @@
 #include "base/fence.h"
 #include "set/core/state.h"
 
+/* The index's lowest entry, with the word that its cursor had there. */
+typedef struct slowest_cursor {
+    lmk_cursor *cursor;
+    lmk_pos pos;
+    uint64_t word; /* STALE_WORD if the cursor had moved on already */
+} slowest_cursor;
+
+/* No cursor's word has this state. */
+#define STALE_WORD WORD_STATE
+#define NO_SLOWEST_CURSOR ((slowest_cursor){NULL, POS_MAX, 0})
+
+/* With the lock held and a cursor tracked. Returns where the entry's cursor is now. */
+static ALWAYS_INLINE lmk_pos read_lowest_entry(const lmk_set *set, slowest_cursor *found)
+{
+    const cursor_entry lowest = index_min_entry(&set->index);
+    const cursor_view now = cursor_read(lowest.cursor, false);
+    *found = (slowest_cursor){lowest.cursor, lowest.pos,
+                              pos_equal(now.pos, lowest.pos) ? now.word : STALE_WORD};
+    return now.pos;
+}
+
 /* The witness of the answer that no cursor is tracked. Its position is POS_MAX. */
 static inline const void *empty_witness(const lmk_set *set)
 {
@@ -39,18 +60,19 @@ static ALWAYS_INLINE const void *witness_try_read(const lmk_set *set, lmk_pos *p
     return ck_sequence_read_retry(&slowest->sequence, version) ? NULL : witness;
 }
 
-/* With the lock held. `cursor` was `seen` at the lowest position; NULL if none is tracked. */
-static ALWAYS_INLINE void witness_publish(lmk_set *set, const lmk_cursor *cursor, cursor_view seen)
+/* With the lock held. It always makes a seq_cst store, which on x86 is a read-modify-write. */
+static ALWAYS_INLINE void witness_publish(lmk_set *set, const slowest_cursor *found)
 {
+    const lmk_cursor *cursor = found->cursor;
     published_slowest *slowest = &set->slowest;
     ck_sequence_write_begin(&slowest->sequence);
     /* Each pairs with its load in witness_try_read. */
-    atomic_store_explicit(&slowest->segment, seen.pos.segment, memory_order_release);
+    atomic_store_explicit(&slowest->segment, found->pos.segment, memory_order_release);
     PROBE(SLOWEST_HALF_PUBLISHED);
-    atomic_store_explicit(&slowest->offset, seen.pos.offset, memory_order_release);
+    atomic_store_explicit(&slowest->offset, found->pos.offset, memory_order_release);
     PROBE(WITNESS_BEFORE_STORE);
     atomic_store(&slowest->witness, cursor ? cursor : empty_witness(set));
-    if (cursor && UNLIKELY(atomic_load(&cursor->word) != seen.word))
+    if (cursor && UNLIKELY(atomic_load(&cursor->word) != found->word))
         atomic_store(&slowest->witness, NULL);
     ck_sequence_write_end(&slowest->sequence);
 }
@@ -74,18 +96,6 @@ static ALWAYS_INLINE void witness_withdraw_unless_before(lmk_set *set, lmk_pos p
                                atomic_load_explicit(&slowest->offset, memory_order_relaxed)};
     if (!pos_before(published, pos))
         atomic_store_explicit(&slowest->witness, NULL, SEQ_CST_BEFORE_RMW);
-}
-
-/* With the lock held: publishes the lowest entry of the index, if its cursor has not moved since.
- */
-static ALWAYS_INLINE bool witness_try_publish(lmk_set *set, cursor_entry lowest, lmk_pos *now)
-{
-    const cursor_view seen = cursor_read(lowest.cursor, false);
-    *now = seen.pos;
-    if (!pos_equal(seen.pos, lowest.pos))
-        return false;
-    witness_publish(set, lowest.cursor, seen);
-    return true;
 }
 
 #endif

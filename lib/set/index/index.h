@@ -42,6 +42,7 @@ static inline void index_prefetch_move(const lmk_cursor *cursor)
     if (!cursor->leaf)
         return;
     __builtin_prefetch(cursor->leaf, 1);
+    __builtin_prefetch(&cursor->leaf->high);
     __builtin_prefetch(leaf_keys(cursor->leaf) + cursor->entry, 1);
 }
 

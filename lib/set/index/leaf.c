@@ -28,21 +28,6 @@ void lmki_leaf_free(set_allocator *allocator, index_leaf *leaf)
     set_free(allocator, leaf, leaf_bytes(leaf->node.capacity), leaf_alignment(leaf->node.capacity));
 }
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
-static uint32_t bits_for(uint64_t value)
-{
-    return value ? 64 - (uint32_t)__builtin_clzll(value) : 0;
-}
-
 /* The start of a window of 2^bits around the values, with most of its spare room ahead. */
 static uint64_t window_start(uint64_t least, uint64_t most, uint32_t bits)
 {
@@ -52,12 +37,10 @@ static uint64_t window_start(uint64_t least, uint64_t most, uint32_t bits)
 
 static void choose_form(index_leaf *leaf, const cursor_entry *entries, uint16_t count)
 {
-    lmk_pos least = POS_MAX, most = {0, 0}; /* segments and offsets are taken separately */
-    for (uint32_t i = 0; i < count; i++) {
-        const lmk_pos pos = entries[i].pos;
-        least = (lmk_pos){smaller(least.segment, pos.segment), smaller(least.offset, pos.offset)};
-        most = (lmk_pos){larger(most.segment, pos.segment), larger(most.offset, pos.offset)};
-    }
+    pos_bounds bounds = NO_BOUNDS;
+    for (uint32_t i = 0; i < count; i++)
+        bounds_include(&bounds, entries[i].pos);
+    const lmk_pos least = bounds.least, most = bounds.most;
     const uint32_t segment_bits = bits_for(most.segment - least.segment);
     uint32_t offset_bits = bits_for(most.offset - least.offset);
     leaf->node.offset_bits = 0;
