@@ -25,7 +25,7 @@ static NOINLINE lmk_pos raise_floor_under_lock(lmk_set *set, lmk_pos limit)
     if (pos_before(floor, wanted))
         latch_write(&set->floor, floor = wanted, SEQ_CST_BEFORE_RMW);
     witness_publish(set, &slowest);
-    bias_note_query(set, QUERY_SLOWEST);
+    bias_note_query(set, QUERY_SLOWEST, NULL);
     set_unlock(set);
     return floor;
 }
@@ -56,7 +56,7 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
         const cursor_view seen = cursor_read(lowest.cursor, true);
         PROBE(EVICT_BEFORE_COMMIT);
         if (pos_before(seen.pos, pos))
-            evicted += lmki_cursor_try_leave(set, lowest.cursor, seen, CURSOR_EVICTED);
+            evicted += lmki_cursor_try_leave(set, lowest.cursor, seen.word, CURSOR_EVICTED);
         else
             lmki_index_move(&set->index, lowest.cursor, seen.pos);
         if (tries % CURSORS_PER_HOLD == 0)
@@ -76,7 +76,7 @@ lmk_status lmk_cursor_evict_if(lmk_cursor *cursor, uint64_t generation, lmk_pos 
     lmk_status status = word_status(seen.word);
     PROBE(EVICT_BEFORE_COMMIT);
     if (status == LMK_OK && (seen.generation != generation || !pos_equal(seen.pos, pos) ||
-                             !lmki_cursor_try_leave(set, cursor, seen, CURSOR_EVICTED)))
+                             !lmki_cursor_try_leave(set, cursor, seen.word, CURSOR_EVICTED)))
         status = LMK_CHANGED;
     set_unlock(set);
     return status;

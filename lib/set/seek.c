@@ -32,7 +32,7 @@ static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, seek_
             return LMK_BELOW_FLOOR;
         request->to = floor;
     }
-    const lmk_status status = lmki_cursor_try_place(set, cursor, seen, request->to);
+    const lmk_status status = lmki_cursor_try_place(set, cursor, seen.word, request->to);
     if (status == LMK_OK && request->generation)
         *request->generation = seen.generation + 1;
     return status;

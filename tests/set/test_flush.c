@@ -20,30 +20,30 @@ TEST(flush, many_advances_of_a_cursor_are_one_pending_move)
     finish(set, &book, cursors, 500);
 }
 
-TEST(flush, cursors_that_leave_their_leaves_go_through_the_sort)
+TEST(flush, only_a_large_batch_that_changes_leaves_is_sorted)
 {
+    enum {
+        CURSORS = 5000
+    };
+    static const struct {
+        uint64_t movers, segment, sorts;
+    } batches[] = {{CURSORS, 0, 0}, {500, 1, 0}, {CURSORS, 2, 1}};
     ledger book = {0};
     lmk_set *set = new_set(&book);
-    lmk_cursor *cursors[1000];
-    add_row(set, cursors, 1000, 0);
-    static const struct {
-        uint64_t movers;
-        bool falling;
-        probe branch;
-    } batches[] = {{170, false, PROBE_SORT_ORDERED},
-                   {192, true, PROBE_SORT_PARTITION},
-                   {192, true, PROBE_SORT_INSERTION}};
-    size_t moved = 0;
-    for (uint64_t batch = 0; batch < 3; batch++) {
-        const uint64_t movers = batches[batch].movers;
+    static lmk_cursor *cursors[CURSORS];
+    add_row(set, cursors, CURSORS, 0);
+    for (size_t batch = 0; batch < 3; batch++) {
+        const uint64_t movers = batches[batch].movers, segment = batches[batch].segment;
         for (uint64_t i = 0; i < movers; i++)
-            REQUIRE_OK(lmk_cursor_advance(
-                cursors[moved++], (lmk_pos){batch + 1, batches[batch].falling ? movers - i : i}));
+            REQUIRE_OK(lmk_cursor_advance(cursors[i],
+                                          (lmk_pos){segment, segment ? i * 7919 % movers : i + 1}));
         probes_reset();
-        CHECK_EQUAL(lmk_set_count_at_or_before(set, at(1000)), 1000 - moved);
-        CHECK(probes_passed(batches[batch].branch) > 0);
+        CHECK_EQUAL(lmk_set_count_at_or_before(set, at(CURSORS)),
+                    segment ? CURSORS - movers : CURSORS);
+        CHECK_EQUAL(probes_passed(PROBE_BULK_SORTED), batches[batch].sorts);
     }
-    finish(set, &book, cursors, 1000);
+    CHECK_EQUAL(lmk_cursor_rank(cursors[1]), 7919 % CURSORS + 1);
+    finish(set, &book, cursors, CURSORS);
 }
 
 TEST(flush, an_unchanged_answer_is_read_without_the_lock)

@@ -14,6 +14,9 @@
  *
  * A thread can stall between seeing the bias and setting its flag, for any length of time. So no
  * two threads may share a flag: each keeps its bias_record for as long as the set lasts.
+ *
+ * If the thread asks for the rank of each cursor that it moves, the move works that rank out too.
+ * It stays right until a mark is set or someone takes the lock, so the query need not take it.
  */
 #ifndef LOWMARK_SET_CORE_BIAS_H
 #define LOWMARK_SET_CORE_BIAS_H
@@ -43,14 +46,43 @@ typedef enum query_kind {
 } query_kind;
 
 void lmki_bias_revoke(lmk_set *set);
-void lmki_bias_grant(lmk_set *set);
+
+/* Returns the thread's record, or NULL if it cannot have one, and so has no bias. */
+bias_record *lmki_bias_grant(lmk_set *set);
+
+/* bias_try_index, for a thread that has been asking for the rank of each cursor that it moves. */
+bool lmki_bias_try_index_and_rank(lmk_set *set, bias_record *record, lmk_cursor *cursor,
+                                  lmk_pos to);
+
+/* A relaxed hint, but exact for the lock's holder. */
+static ALWAYS_INLINE bool bias_seems_ours(const lmk_set *set)
+{
+    return atomic_load_explicit(&set->biased_thread, memory_order_relaxed) == current_thread();
+}
+
+/* Pairs with the store in lmki_bias_grant, which follows that of the record's thread. */
+static ALWAYS_INLINE bias_record *bias_last_record(const lmk_set *set)
+{
+    return atomic_load_explicit(&set->bias.record, memory_order_acquire);
+}
+
+/* Without the lock, once the bias has seemed ours. NULL if another thread has had it since. */
+static ALWAYS_INLINE bias_record *bias_own_record(const lmk_set *set)
+{
+    bias_record *record = bias_last_record(set);
+    /* Relaxed: the load of the record has acquired it. */
+    const uintptr_t thread = atomic_load_explicit(&record->thread, memory_order_relaxed);
+    return LIKELY(thread == current_thread()) ? record : NULL;
+}
 
 static ALWAYS_INLINE void set_lock(lmk_set *set)
 {
     lock_acquire(&set->lock);
     /* Pairs with the store in bias_spend, with which a thread gives up the bias. */
     const uintptr_t biased = atomic_load_explicit(&set->biased_thread, memory_order_acquire);
-    if (UNLIKELY(biased && biased != current_thread()))
+    if (biased == current_thread())
+        bias_last_record(set)->has_rank = false;
+    else if (UNLIKELY(biased))
         lmki_bias_revoke(set);
 }
 
@@ -66,39 +98,49 @@ static inline void set_yield(lmk_set *set)
     set_lock(set);
 }
 
-/* Call with the lock held, at the end of a query. */
-static ALWAYS_INLINE void bias_note_query(lmk_set *set, query_kind kind)
+/* Call with the lock held, at the end of a query. `ranked` is the cursor that it was about, or
+ * NULL. */
+static ALWAYS_INLINE void bias_note_query(lmk_set *set, query_kind kind, const lmk_cursor *ranked)
 {
-    lock_bias *bias = &set->bias;
-    bias->credit = BIAS_CREDIT;
+    bias_record *record = bias_last_record(set);
+    if (!bias_seems_ours(set)) {
+        lock_bias *bias = &set->bias;
+        const uint32_t asker = (uint32_t)(current_thread() ^ current_thread() >> 32);
+        bias->ask_streak = asker == bias->asker ? bias->ask_streak + 1 : 1;
+        bias->asker = asker;
+        if (bias->ask_streak < BIAS_STREAK || !(record = lmki_bias_grant(set)))
+            return;
+    }
+    record->ranks_each_move =
+        ranked && ranked == record->last_moved && record->credit + record->move_cost >= BIAS_CREDIT;
+    record->credit = BIAS_CREDIT;
     /*
      * Slowest gains only from moves of the witness, which always cost 1. In a set too large for
      * the cache, a flush of several moves is faster, as it overlaps their misses.
      */
-    bias->move_cost =
+    record->move_cost =
         kind == QUERY_RANK && set->index.size <= BIAS_CURSORS_MAX ? 1 : BIAS_CREDIT / 2;
-    /* Relaxed: set_lock has left it 0 or ours. */
-    if (LIKELY(atomic_load_explicit(&set->biased_thread, memory_order_relaxed)))
-        return;
-    const uint32_t asker = (uint32_t)(current_thread() ^ current_thread() >> 32);
-    bias->ask_streak = asker == bias->asker ? (uint8_t)(bias->ask_streak + 1) : 1;
-    bias->asker = asker;
-    if (bias->ask_streak == BIAS_STREAK)
-        lmki_bias_grant(set);
 }
 
-/* A relaxed hint. */
-static ALWAYS_INLINE bool bias_seems_ours(const lmk_set *set)
+/* Without the lock: the rank that this thread's last move kept, if that is still right; else 0. */
+static ALWAYS_INLINE uint32_t bias_take_rank(const lmk_set *set, const lmk_cursor *cursor)
 {
-    return atomic_load_explicit(&set->biased_thread, memory_order_relaxed) == current_thread();
+    bias_record *record = bias_seems_ours(set) ? bias_own_record(set) : NULL;
+    /* Another thread's flush revokes the bias before it clears a mark, so the order matters. */
+    if (!record || !record->has_rank || record->last_moved != cursor ||
+        atomic_load(&set->slots.pending.all) ||
+        atomic_load(&set->biased_thread) != current_thread())
+        return 0;
+    record->has_rank = false;
+    record->credit = BIAS_CREDIT;
+    return record->rank;
 }
 
 /* Before an advance's CAS. Returns the thread's record, now busy, or NULL if it has no bias. */
 static ALWAYS_INLINE bias_record *bias_begin(lmk_set *set)
 {
-    /* Pairs with the store in lmki_bias_grant, which follows that of the record's thread. */
-    bias_record *record = atomic_load_explicit(&set->bias.record, memory_order_acquire);
-    if (UNLIKELY(atomic_load_explicit(&record->thread, memory_order_relaxed) != current_thread()))
+    bias_record *record = bias_own_record(set);
+    if (UNLIKELY(!record))
         return NULL;
     PROBE(BIAS_BEFORE_BUSY);
     /* Pairs with the load in lmki_bias_revoke. */
@@ -113,12 +155,22 @@ static ALWAYS_INLINE bool bias_confirm(const lmk_set *set)
     return atomic_load(&set->biased_thread) == current_thread();
 }
 
-/* The last step before bias_end, since it may give up the bias. */
-static ALWAYS_INLINE void bias_spend(lmk_set *set, bool moved_witness)
+/* Once the bias is confirmed. False if the move must be marked after all. */
+static ALWAYS_INLINE bool bias_try_index(lmk_set *set, bias_record *record, lmk_cursor *cursor,
+                                         lmk_pos to)
 {
-    set->bias.credit = (int16_t)(set->bias.credit - (moved_witness ? 1 : set->bias.move_cost));
+    record->last_moved = cursor;
+    if (record->ranks_each_move)
+        return lmki_bias_try_index_and_rank(set, record, cursor, to);
+    return index_try_advance(&set->index, cursor, to);
+}
+
+/* The last step before bias_end, since it may give up the bias. */
+static ALWAYS_INLINE void bias_spend(lmk_set *set, bias_record *record, bool moved_witness)
+{
+    record->credit = (int16_t)(record->credit - (moved_witness ? 1 : record->move_cost));
     /* Pairs with the load in set_lock. */
-    if (UNLIKELY(set->bias.credit <= 0))
+    if (UNLIKELY(record->credit <= 0))
         atomic_store_explicit(&set->biased_thread, 0, memory_order_release);
 }
 

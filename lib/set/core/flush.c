@@ -47,14 +47,7 @@ static void index_batch(flush_pass *pass)
     }
     PROBE(FLUSH_CURSORS_READ);
     pass->cursor_count = pass->group_count = 0;
-    if (count == 0)
-        return;
-    /* Sorting pays only if several cursors go to each leaf. */
-    index_tree *index = &pass->set->index;
-    const bool are_dense = count >= INSERTION_SORT_LIMIT && count >= index->size / 8;
-    if (are_dense)
-        lmki_sort(leavers, count);
-    lmki_index_move_batch(index, leavers, count, are_dense);
+    lmki_index_move_batch(&pass->set->index, leavers, count, false);
     pass->relocated += count;
 }
 

@@ -26,15 +26,20 @@ typedef struct bias_record {
     _Atomic uintptr_t thread; /* stored once */
     struct bias_record *next;
     _Atomic bool busy;
+
+    /* Only its own thread uses the rest. */
+    uint8_t move_cost; /* in credit */
+    int16_t credit;    /* the bias ends when the moves since the last query have used this up */
+    bool ranks_each_move, has_rank;
+    uint32_t rank; /* of last_moved, if has_rank */
+    const lmk_cursor *last_moved;
 } bias_record;
 
 typedef struct lock_bias {
     _Atomic(bias_record *) record; /* of the thread that last had the bias */
     bias_record first_record;
-    uint32_t asker;     /* a hash of the thread that made the last query */
-    int16_t credit;     /* the bias ends when the moves since that query have used this up */
-    uint8_t move_cost;  /* in credit */
-    uint8_t ask_streak; /* queries in a row by that thread */
+    uint32_t asker;      /* a hash of the thread that made the last query */
+    uint32_t ask_streak; /* queries in a row by that thread */
 } lock_bias;
 
 struct lmk_set {

@@ -87,6 +87,14 @@ static ALWAYS_INLINE bool witness_withdraw(lmk_set *set, const lmk_cursor *curso
     return true;
 }
 
+/* Whether this cursor, which is at pos, may be the witness of an earlier position. */
+static inline bool witness_may_be_behind(const lmk_set *set, const lmk_cursor *cursor, lmk_pos pos)
+{
+    lmk_pos published;
+    return atomic_load(&set->slowest.witness) == cursor &&
+           !(witness_try_read(set, &published) && pos_equal(published, pos));
+}
+
 /* With the lock held, for a cursor that is put at pos. A read-modify-write must follow. */
 static ALWAYS_INLINE void witness_withdraw_unless_before(lmk_set *set, lmk_pos pos)
 {

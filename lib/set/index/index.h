@@ -33,8 +33,15 @@ static ALWAYS_INLINE bool index_try_move_in_leaf(lmk_cursor *cursor, lmk_pos pos
     return true;
 }
 
-/* Moves a cursor forward. False, with nothing changed, if that would allocate or free memory. */
+/* False, with nothing changed, if the move would allocate or free memory. */
 bool lmki_index_try_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
+
+/* The same for a forward move. */
+static ALWAYS_INLINE bool index_try_advance(index_tree *tree, lmk_cursor *cursor, lmk_pos pos)
+{
+    return LIKELY(leaf_try_store(cursor->leaf, cursor->entry, pos)) ||
+           lmki_index_try_move(tree, cursor, pos);
+}
 
 /* Starts to fetch what a move will need. It reads the cursor, which should be in the cache. */
 static inline void index_prefetch_move(const lmk_cursor *cursor)
@@ -49,16 +56,32 @@ static inline void index_prefetch_move(const lmk_cursor *cursor)
 /* How many are at or before pos. */
 uint32_t lmki_index_count(const index_tree *tree, lmk_pos pos);
 
+/* The same without a search, for a pos that is not below the leaf. 0 if pos is not well inside it.
+ */
+static ALWAYS_INLINE uint32_t index_count_in_leaf(const index_tree *tree, index_leaf *leaf,
+                                                  lmk_pos pos)
+{
+    const uint64_t offset = pos.offset - leaf->base.offset;
+    if (offset >= leaf->fast_span || offset + 1 == leaf->fast_span ||
+        pos.segment != leaf->base.segment)
+        return 0;
+    return tree_count_before(leaf) +
+           leaf_count_keys(leaf, tree->scans, narrow_key(leaf, 0, offset));
+}
+
 /* How many are at or before this cursor. */
 static ALWAYS_INLINE uint32_t index_rank(const index_tree *tree, const lmk_cursor *cursor)
 {
     index_leaf *leaf = cursor->leaf;
     const uint32_t entry = cursor->entry;
-    /* Ties at the end of the leaf's range may go on in later leaves. */
-    if (UNLIKELY(!leaf_is_narrow(leaf)) ||
-        (UNLIKELY(leaf_keys(leaf)[entry] >= (int64_t)leaf->fast_span - 1 + INT32_MIN) &&
-         pos_equal(leaf_position(leaf, entry), leaf->high)))
-        return lmki_index_count(tree, leaf_position(leaf, entry));
+    if (UNLIKELY(leaf_keys(leaf)[entry] >= (int64_t)leaf->fast_span - 1 + INT32_MIN)) {
+        const lmk_pos pos = leaf_position(leaf, entry);
+        /* Ties at the end of the leaf's range may go on in later leaves. */
+        if (pos_equal(pos, leaf->high))
+            return lmki_index_count(tree, pos);
+        if (!leaf_is_narrow(leaf))
+            return tree_count_before(leaf) + lmki_leaf_count(leaf, tree->scans, pos);
+    }
     return tree_count_before(leaf) + leaf_count_keys(leaf, tree->scans, leaf_keys(leaf)[entry]);
 }
 

@@ -11,6 +11,7 @@
 
 enum {
     WIDE_LANES = 4,
+    WIDE_LANES_512 = 8,
     WHOLE_LEAF = 4 * NARROW_BLOCK /* worth a copy of each loop, unrolled */
 };
 
@@ -47,7 +48,6 @@ static AVX2 uint32_t avx2_count_narrow(const int32_t *keys, uint32_t count, int3
                                        : count_blocks(keys, count, bound);
 }
 
-/* The one scan that measures faster with 512 bits. */
 static AVX512 uint32_t avx512_count_narrow(const int32_t *keys, uint32_t count, int32_t bound)
 {
     if (UNLIKELY(count != WHOLE_LEAF))
@@ -154,13 +154,56 @@ static AVX2 uint32_t avx2_lowest_wide(const uint64_t *segments, const uint64_t *
     return entry;
 }
 
+static AVX512 uint32_t avx512_count_wide(const uint64_t *segments, const uint64_t *offsets,
+                                         uint32_t count, lmk_pos bound)
+{
+    if (count % WIDE_LANES_512 != 0)
+        return avx2_count_wide(segments, offsets, count, bound);
+    const __m512i segment = _mm512_set1_epi64((int64_t)bound.segment);
+    const __m512i offset = _mm512_set1_epi64((int64_t)bound.offset);
+    uint32_t found = 0;
+    for (size_t i = 0; i < count; i += WIDE_LANES_512) {
+        const __m512i keys = _mm512_loadu_si512(segments + i);
+        const __mmask8 same = _mm512_cmpeq_epu64_mask(keys, segment);
+        const __mmask8 hits =
+            _mm512_cmplt_epu64_mask(keys, segment) |
+            _mm512_mask_cmple_epu64_mask(same, _mm512_loadu_si512(offsets + i), offset);
+        found += (uint32_t)__builtin_popcount(hits);
+    }
+    return found;
+}
+
+/* Finds the lowest segment, then the lowest offset in it, then the entry that has both. */
+static AVX512 uint32_t avx512_lowest_wide(const uint64_t *segments, const uint64_t *offsets,
+                                          uint32_t count)
+{
+    if (count % WIDE_LANES_512 != 0)
+        return avx2_lowest_wide(segments, offsets, count);
+    __m512i segment = _mm512_set1_epi64(-1), offset = segment;
+    for (size_t i = 0; i < count; i += WIDE_LANES_512)
+        segment = _mm512_min_epu64(segment, _mm512_loadu_si512(segments + i));
+    segment = _mm512_set1_epi64((int64_t)_mm512_reduce_min_epu64(segment));
+    for (size_t i = 0; i < count; i += WIDE_LANES_512) {
+        const __mmask8 same = _mm512_cmpeq_epu64_mask(segment, _mm512_loadu_si512(segments + i));
+        offset = _mm512_mask_min_epu64(offset, same, offset, _mm512_loadu_si512(offsets + i));
+    }
+    offset = _mm512_set1_epi64((int64_t)_mm512_reduce_min_epu64(offset));
+    for (uint32_t i = 0;; i += WIDE_LANES_512) {
+        const __mmask8 same = _mm512_cmpeq_epu64_mask(segment, _mm512_loadu_si512(segments + i));
+        const __mmask8 found =
+            _mm512_mask_cmpeq_epu64_mask(same, offset, _mm512_loadu_si512(offsets + i));
+        if (found)
+            return i + (uint32_t)__builtin_ctz(found);
+    }
+}
+
 const leaf_scans *lmki_best_scans(void)
 {
     static const leaf_scans avx2 = {"avx2",          &lmki_portable_scans, avx2_count_narrow,
                                     avx2_count_wide, avx2_lowest_narrow,   avx2_lowest_wide};
     static const leaf_scans avx512 = {
-        "avx512",           &avx2,           avx512_count_narrow, avx2_count_wide,
-        avx2_lowest_narrow, avx2_lowest_wide};
+        "avx512",          &avx2, avx512_count_narrow, avx512_count_wide, avx2_lowest_narrow,
+        avx512_lowest_wide};
     __builtin_cpu_init(); /* in case a constructor calls us before the compiler's own has run */
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("popcnt"))
         return &lmki_portable_scans;
