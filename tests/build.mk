@@ -3,7 +3,7 @@
 # LMK_TESTING compiles in the library's pause points and path counters.
 FLAGS_check := -DLMK_TESTING
 
-TEST_SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+TEST_SUPPORT_SOURCES := $(wildcard tests/support/*.c tests/support/*/*.c)
 TEST_SOURCES += $(wildcard tests/base/*.c tests/set/*.c)
 TEST_PACKAGES += $(BUILD_PACKAGES) libcunit1-dev libjemalloc-dev
 TEST_RUNNER := $(BUILD)/tests/run

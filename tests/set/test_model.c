@@ -20,8 +20,10 @@ static void run(trial plan, model_shape shape, uint64_t seed)
 {
     ledger book = {0};
     uint64_t random = seed;
-    model *run = model_create(
-        &(model_options){plan.cursors, shape, seed % 2, choose_at_random, &random, &book});
+    model *run = model_create(&(model_options){plan.cursors, shape, seed % 2, choose_at_random,
+                                               &random, &book, .random_generations = seed % 3 == 0,
+                                               .bias_streak = seed % 2 ? 1 : 0,
+                                               .cursors_per_hold = seed % 2 ? 0 : 32});
     REQUIRE(run);
     uint32_t step = 0;
     for (; step < plan.steps && !model_step(run); step++) {
@@ -36,7 +38,7 @@ static void run(trial plan, model_shape shape, uint64_t seed)
         printf("    shape %d, seed %d, step %u: %s\n", shape, (int)seed, step, difference);
 }
 
-/* Odd seeds use the portable scans. */
+/* Odd seeds use the portable scans and get the bias at once. Even ones yield the lock often. */
 static void run_each_shape(trial plan, uint64_t seeds)
 {
     probes_reset();
@@ -49,6 +51,8 @@ TEST(model, a_few_cursors)
 {
     run_each_shape((trial){5, 1000, 1, false}, 10);
     CHECK(probes_passed(PROBE_COMPACTION_BEGUN) > 0);
+    CHECK(probes_passed(PROBE_WATCH_BEFORE_WAKE) > 100 && probes_passed(PROBE_PIN_PUBLISHED) > 100);
+    CHECK(probes_passed(PROBE_BIAS_CONFIRMED) > 100 && probes_passed(PROBE_BIAS_REVOKED) > 100);
 }
 
 TEST(model, about_one_leaf)
@@ -65,6 +69,7 @@ TEST(model, three_levels)
     CHECK(probes_passed(PROBE_BRANCH_SPLIT) > 0);
     CHECK(probes_passed(PROBE_BRANCH_MERGED) > 0);
     CHECK(probes_passed(PROBE_SORT_PARTITION) > 0);
+    CHECK(probes_passed(PROBE_BULK_SORTED) > 0);
 }
 
 TEST(model, with_memory_running_out)

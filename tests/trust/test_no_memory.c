@@ -10,7 +10,9 @@
 #include <stdio.h>
 
 enum {
-    CURSORS = 400,
+    CROWD = 400,
+    /* A small set spends more of its steps on pins, watches, acks, saves and loads. */
+    FEW = 6,
     STEPS = 700,
     /* Enough for the root branch to split, and for a directory under a directory. */
     MANY_CURSORS = 4400
@@ -29,14 +31,16 @@ static uint32_t choose(void *seed, uint32_t bound)
 }
 
 /* The model checks every answer on the way, and at the end that nothing has leaked. */
-static const char *run_scenario(ledger *book, bool stays_out)
+static const char *run_scenario(ledger *book, uint32_t cursors, bool stays_out)
 {
     uint64_t seed = 1;
-    model *run = model_create(&(model_options){.cursors = CURSORS,
+    model *run = model_create(&(model_options){.cursors = cursors,
                                                .shape = SHAPE_MIXED,
                                                .choose = choose,
                                                .chooser = &seed,
-                                               .book = book});
+                                               .book = book,
+                                               .bias_streak = 2,
+                                               .cursors_per_hold = 64});
     if (!run)
         return book->failures == 1 && book->bytes == 0 ? NULL : "create failed wrongly";
     for (uint32_t step = 0; step < STEPS; step++) {
@@ -51,30 +55,35 @@ static const char *run_scenario(ledger *book, bool stays_out)
     return model_finish(run);
 }
 
-static void sweep(bool stays_out)
+static void sweep(uint32_t cursors, bool stays_out)
 {
     ledger ample = {0};
     probes_reset();
-    REQUIRE(!run_scenario(&ample, false));
-    CHECK(probes_passed(PROBE_LEAF_SPLIT) > 0 && probes_passed(PROBE_LEAF_MERGED) > 0);
+    REQUIRE(!run_scenario(&ample, cursors, false));
+    CHECK(probes_passed(PROBE_WATCH_LINKED) > 0 && probes_passed(PROBE_PIN_PUBLISHED) > 0);
+    CHECK(cursors == FEW
+              ? probes_passed(PROBE_SAVE_CURSOR_READ) > 0
+              : probes_passed(PROBE_LEAF_SPLIT) > 0 && probes_passed(PROBE_LEAF_MERGED) > 0);
     for (uint64_t n = 1; n <= ample.requests; n += STRIDE) {
         ledger book = {.fail_at = n};
-        const char *difference = run_scenario(&book, stays_out);
+        const char *difference = run_scenario(&book, cursors, stays_out);
         if (difference)
             printf("With allocation %" PRIu64 " failing: %s\n", n, difference);
         REQUIRE(!difference && book.failures > 0);
     }
-    CHECK(!stays_out || probes_passed(PROBE_LEAF_OVERFLOWED) > 0);
+    CHECK(!stays_out || cursors == FEW || probes_passed(PROBE_LEAF_OVERFLOWED) > 0);
 }
 
 TEST(no_memory, each_allocation_of_a_long_scenario_fails_alone)
 {
-    sweep(false);
+    sweep(FEW, false);
+    sweep(CROWD, false);
 }
 
 TEST(no_memory, memory_runs_out_for_good_at_each_allocation)
 {
-    sweep(true);
+    sweep(FEW, true);
+    sweep(CROWD, true);
 }
 
 /* Retries with the first allocation failing, then the second, until none does. */
