@@ -29,8 +29,8 @@ bench_objects = $(call objects_of,$(wildcard bench/$(1)/*.c bench/harness/*.c be
 
 $(BENCH_BIN)/%: $$(call bench_objects,$$*) $$(BENCH_ARCHIVES_$$*) $(CORE_STATIC)
 	@mkdir -p $(@D)
-	$(call say,LD) $(LINK) $(filter %.o %.a,$^) $(BENCH_LIBS_$*) $(CORE_LIBS) $(JEMALLOC) -lbenchmark -lstdc++ -lm \
-	    -o $@
+	$(call say,LD) $(LINK) $(filter %.o %.a,$^) $(BENCH_LIBS_$*) $(CORE_LIBS) $(JEMALLOC) \
+	    -lbenchmark -lstdc++ -lm -o $@
 
 # Another build of lowmark joins the run as one object: bench/set/lowmark.c linked with that
 # library, with every symbol made local but the contender, which is renamed to $(1).

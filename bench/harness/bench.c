@@ -14,7 +14,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define DEFAULT_ROUNDS 9
+#define DEFAULT_ROUNDS 7
 #define MAX_TRIALS 2048
 #define MAX_ROUNDS 1000
 
@@ -169,13 +169,10 @@ static void run_trial(entry *each, long round)
         bench_fail("answers differ: %016" PRIx64 ", but %s gave %016" PRIx64, answer,
                    each->first_of_row->id, each->first_of_row->answer);
 
-    /* A long trial averages noise out by itself, so it runs in five rounds, three or one. */
+    /* A long trial averages noise out by itself, so it runs in three rounds, or only one. */
     int64_t milliseconds = (bench_now() - start) / 1000000;
     if (round == 0 && options.rounds == 0)
-        each->stride = milliseconds < 100    ? 1
-                       : milliseconds < 250  ? 2
-                       : milliseconds < 5000 ? 4
-                                             : DEFAULT_ROUNDS;
+        each->stride = milliseconds < 100 ? 1 : milliseconds < 8000 ? 3 : DEFAULT_ROUNDS;
     bench_running = NULL;
 }
 

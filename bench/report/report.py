@@ -52,7 +52,7 @@ def print_grid(title, grid):
 
 
 def ratios_of(figures):
-    """Each other contender's cost divided by lowmark's, and the least of the baselines' as "best"."""
+    """Each other contender's cost over lowmark's. "best" is the least among the baselines."""
     ours = figures.get("lowmark")
     ratios = {name: cost / ours for name, cost in figures.items() if ours and name != "lowmark"}
     baselines = [ratio for name, ratio in ratios.items() if not name.startswith("lowmark")]
@@ -77,7 +77,8 @@ def print_table(title, rows, has_mean):
                      f"**{best}**" if ratio.get("best", 1) < 1 else best])
     columns = [[ratio[name] for ratio in ratios if ratio.get(name)] for name in [*names, "best"]]
     if has_mean:
-        grid.append(["geometric mean", *(times(geometric_mean(c)) if c else "" for c in columns)])
+        means = [times(geometric_mean(column)) if column else "" for column in columns]
+        grid.append(["geometric mean", *means])
     print_grid(title, grid if columns[-1] else [line[:-1] for line in grid])
 
 

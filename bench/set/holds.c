@@ -69,14 +69,6 @@ static void remove_all(subject *self)
         self->calls->remove(self->set, self->cursors[i]);
 }
 
-/* Shows what the machine alone adds to a figure. */
-static void stay_idle(subject *self)
-{
-    int64_t end = bench_now() + (int64_t)self->count * IDLE_NANOSECONDS_PER_CURSOR;
-    while (bench_now() < end)
-        continue;
-}
-
 static void work_or_observe(void *context, uint32_t thread)
 {
     subject *self = context;
@@ -99,6 +91,13 @@ static void work_or_observe(void *context, uint32_t thread)
     } while (!atomic_load(&self->done));
 }
 
+static void record(const subject *self, const char *what, int64_t nanoseconds)
+{
+    if (!bench_quick())
+        bench_record(self->trial->table, bench_text("%s (%s)", what, self->trial->row),
+                     self->trial->contender, "ms", (double)nanoseconds / 1e6);
+}
+
 static void observe(subject *self, const char *call, void (*work)(subject *self))
 {
     self->work = work;
@@ -107,9 +106,19 @@ static void observe(subject *self, const char *call, void (*work)(subject *self)
     crew *threads = crew_assemble(2, work_or_observe, self);
     crew_run(threads);
     crew_dismiss(threads);
-    if (!bench_quick())
-        bench_record(self->trial->table, bench_text("%s (%s)", call, self->trial->row),
-                     self->trial->contender, "ms", (double)self->longest_wait / 1e6);
+    record(self, call, self->longest_wait);
+}
+
+/* The longest that a spinning thread was kept from running: the noise in the other figures. */
+static int64_t longest_stall(const subject *self)
+{
+    int64_t last = bench_now(), longest = 0;
+    for (int64_t end = last + (int64_t)self->count * IDLE_NANOSECONDS_PER_CURSOR; last < end;) {
+        int64_t now = bench_now();
+        longest = now - last > longest ? now - last : longest;
+        last = now;
+    }
+    return longest;
 }
 
 static void *set_up(const bench_trial *trial)
@@ -134,7 +143,7 @@ static void run(void *state, uint64_t operations)
     move_all(self);
     observe(self, "evict_before", evict_half);
     observe(self, "remove", remove_all);
-    observe(self, "no call", stay_idle);
+    record(self, "a stall of the machine", longest_stall(self));
 }
 
 static uint64_t finish(void *state)
