@@ -23,7 +23,7 @@
 enum {
     CLOCK_SPEED = 10,   /* so that short runs reach checkpoints and evictions */
     STARTUP_SYNCS = 12, /* about how many it takes to recover and deliver the first entries */
-    MOST_SYNCS = 120,
+    MOST_SYNCS = 100,
     INPUT_LINES = 700
 };
 
@@ -50,40 +50,34 @@ static void write_input(void)
     check(fclose(input) == 0, "input");
 }
 
-static pid_t start_broker(char *seconds)
+/* Returns its wait status. With nth_sync 0, it is not killed. */
+static int run_broker(char *seconds, uint32_t nth_sync, uint32_t microseconds)
 {
     const pid_t child = fork();
     check(child >= 0, "fork");
-    if (child > 0)
-        return child;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    check(freopen("/dev/null", "w", stdout) != NULL, "/dev/null");
-    exit(__real_main(4, (char *[]){"logbroker", "input", seconds, POWERED_DIRECTORY, NULL}));
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        check(freopen("/dev/null", "w", stdout) != NULL, "/dev/null");
+        power_kill_after(nth_sync, microseconds);
+        exit(__real_main(4, (char *[]){"logbroker", "input", seconds, POWERED_DIRECTORY, NULL}));
+    }
+    int status = 0;
+    check(waitpid(child, &status, 0) == child, "waitpid");
+    return status;
 }
 
-/* The moment is counted in syncs, so that a busy machine gets as far as an idle one. */
+/*
+ * The moment is counted in syncs, so that a busy machine gets as far as an idle one. The worst
+ * moments are during recovery and during a sync, so those are chosen more often.
+ */
 static void run_and_kill(uint64_t *random)
 {
-    const uint32_t span = random_below(random, 4) == 0 ? STARTUP_SYNCS : MOST_SYNCS;
-    const uint64_t moment = power_syncs_begun() + random_below(random, span);
-    const pid_t child = start_broker("1000000");
-    int status = 0;
-    while (power_syncs_begun() < moment) {
-        if (waitpid(child, &status, WNOHANG) != 0)
-            fail("the broker ended by itself, with wait status %d", status);
-        usleep(100);
-    }
-    usleep((useconds_t)random_below(random, 1000));
-    check(kill(child, SIGKILL) == 0 && waitpid(child, &status, 0) == child, "kill");
+    const uint32_t syncs = random_below(random, 4) == 0 ? STARTUP_SYNCS : MOST_SYNCS;
+    const uint32_t nth_sync = 1 + random_below(random, syncs);
+    const uint32_t delay = POWER_SYNC_MICROSECONDS * (random_below(random, 2) == 0 ? 1 : 10);
+    const int status = run_broker("1000000", nth_sync, random_below(random, delay));
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
         fail("the broker ended by itself, with wait status %d", status);
-}
-
-static void run_to_end(void)
-{
-    int status;
-    if (waitpid(start_broker("0"), &status, 0) < 0 || status != 0)
-        fail("the last run failed");
 }
 
 int __wrap_main(int argc, char **argv)
@@ -105,7 +99,8 @@ int __wrap_main(int argc, char **argv)
         }
         witness_judge(POWERED_DIRECTORY, false);
     }
-    run_to_end();
+    if (run_broker("0", 0, 0) != 0)
+        fail("the last run failed");
     power_fail(&random, &losses);
     const witness_totals totals = witness_judge(POWERED_DIRECTORY, true);
 

@@ -6,29 +6,25 @@
 
 #include <dirent.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Holds a hard link for each name that the directory had at its last sync. */
 #define SYNCED_NAMES "synced"
 
-enum {
-    MOST_FILES = 1024,
-    SYNC_MICROSECONDS = 200
-};
+#define MOST_FILES 1024
 
 typedef struct synced_file {
     _Atomic ino_t inode; /* 0 if this record is free */
     _Atomic off_t size;
 } synced_file;
 
-static struct {
-    _Atomic uint64_t syncs_begun;
-    synced_file files[MOST_FILES];
-} * record;
-
+static synced_file *synced_files; /* MOST_FILES of them, shared with children */
+static uint32_t syncs_until_kill, kill_delay;
 static pthread_mutex_t sync_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t *failure_random;
 static power_losses *failure_losses;
@@ -56,8 +52,8 @@ static void each_name(const char *directory, void (*visit)(const char *name))
 static synced_file *find_file(ino_t inode)
 {
     for (size_t i = 0; i < MOST_FILES; i++)
-        if (record->files[i].inode == inode)
-            return &record->files[i];
+        if (synced_files[i].inode == inode)
+            return &synced_files[i];
     return NULL;
 }
 
@@ -101,11 +97,22 @@ static void sync_names(void)
     each_name(SYNCED_NAMES, sync_name);
 }
 
+static void start_kill_timer(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    const struct itimerspec delay = {.it_value.tv_nsec = kill_delay * 1000L + 1};
+    timer_t timer = NULL;
+    check(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+              timer_settime(timer, 0, &delay, NULL) == 0,
+          "timer");
+}
+
 /* Nothing is really synced, so the test takes as long on any disk. */
 int __wrap_fsync(int fd)
 {
-    record->syncs_begun++;
-    usleep(SYNC_MICROSECONDS);
+    if (syncs_until_kill > 0 && --syncs_until_kill == 0)
+        start_kill_timer();
+    usleep(POWER_SYNC_MICROSECONDS);
     struct stat file;
     check(fstat(fd, &file) == 0, "fstat");
     power_hold_syncs();
@@ -119,14 +126,16 @@ int __wrap_fsync(int fd)
 
 void power_setup(void)
 {
-    record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    check(record != MAP_FAILED, "mmap");
+    synced_files = mmap(NULL, MOST_FILES * sizeof *synced_files, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    check(synced_files != MAP_FAILED, "mmap");
     check(mkdir(POWERED_DIRECTORY, 0777) == 0 && mkdir(SYNCED_NAMES, 0777) == 0, "mkdir");
 }
 
-uint64_t power_syncs_begun(void)
+void power_kill_after(uint32_t nth_sync, uint32_t microseconds)
 {
-    return record->syncs_begun;
+    syncs_until_kill = nth_sync;
+    kill_delay = microseconds;
 }
 
 void power_hold_syncs(void)

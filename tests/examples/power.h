@@ -8,6 +8,9 @@
 
 #include <stdint.h>
 
+/* How long a sync takes. */
+#define POWER_SYNC_MICROSECONDS 200
+
 /* The directory, relative to the current one. */
 #define POWERED_DIRECTORY "data"
 
@@ -18,8 +21,8 @@ typedef struct power_losses {
 /* Creates the directory. Call it before forking. */
 void power_setup(void);
 
-/* How many syncs all processes have begun. */
-uint64_t power_syncs_begun(void);
+/* Has the kernel send this process SIGKILL that long after it begins its nth sync, from 1. */
+void power_kill_after(uint32_t nth_sync, uint32_t microseconds);
 
 /* No sync of this process completes between these two calls. */
 void power_hold_syncs(void);
