@@ -31,9 +31,10 @@ static void read_script(fuzz_input *input, script *part, bool may_wait)
     static const uint32_t cursors[] = {0, 0, 0, 0, 1, 1, 2, OWN_CURSOR};
     const uint32_t length = input_choose(input, SCRIPT_LINES + 1);
     for (line *next = part->lines; next < part->lines + length; next++) {
-        const uint32_t kind = input_choose(input, 32), arguments = input_choose(input, TICKS * 8);
+        const uint32_t kind = input_choose(input, 48), arguments = input_choose(input, TICKS * 8);
         *next = (line){(call_kind)kind, arguments / 8, cursors[arguments % 8]};
-        if (kind == CALL_NONE || kind >= CALL_KINDS || (kind == CALL_WAIT && !may_wait))
+        if (kind == CALL_NONE || kind >= CALL_KINDS ||
+            ((kind == CALL_WAIT || kind == CALL_WATCH_WAIT) && !may_wait))
             next->kind = CALL_ADVANCE;
         if (kind == CALL_NTH)
             next->tick %= 4;
@@ -43,7 +44,8 @@ static void read_script(fuzz_input *input, script *part, bool may_wait)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     schedule order = {.input = {data, size}};
-    plot story = {.crowded = input_choose(&order.input, 2)};
+    const uint32_t setting = input_choose(&order.input, 4 * LAYOUTS);
+    plot story = {(layout)(setting / 4), .biased = setting & 1, .yields = setting & 2};
     read_script(&order.input, &story.opening, false);
     for (uint32_t i = 0; i < PLAYERS; i++)
         read_script(&order.input, &story.scripts[i], true);

@@ -3,6 +3,7 @@
 #include "set/core/waking.h"
 #include "support/invariants.h"
 #include "support/ledger.h"
+#include "trust/calls.h"
 #include "trust/fiber.h"
 #include "trust/ticks.h"
 
@@ -12,18 +13,22 @@
 enum {
     STEPS_MAX = 20000,
     SWITCHES_SHOWN = 32,
-    NOBODY = PLAYERS
+    NOBODY = PLAYERS,
+    STAGEHAND = PLAYERS
 };
+
+_Static_assert(STAGEHAND + 1 == WATCHES_MAX, "each player and the stagehand has a watch");
 
 typedef struct player {
     fiber *fiber;
     bool finished;
     probe paused_at;  /* PROBE_COUNT between calls */
     bool awaits_bias; /* it is revoking the bias, rather than waiting for a cursor */
-    lmk_watch *watch; /* of its wait */
+    lmk_watch *watch; /* of the wait that it is in */
     uint32_t ticket;  /* that it sleeps on */
     uint32_t spoken;  /* lines of its script */
     uint32_t own;     /* the subject that it added, or 0 */
+    uint32_t pins[SCRIPT_LINES], pinned, unpinned; /* the referee's numbers, in order */
     sight known[NAMED_CURSORS + 1];
     turn call;
 } player;
@@ -39,7 +44,8 @@ struct stage {
     void *context;
     lmk_set *set;
     ledger book;
-    player players[PLAYERS], stagehand;
+    player players[PLAYERS + 1]; /* the last is the stagehand, who never pauses */
+    props things;
     player *running; /* NULL while probes are to pass */
     uint32_t next, steps, switch_count;
     handover switches[SWITCHES_SHOWN];
@@ -58,6 +64,18 @@ static bool rule(stage *self, bool held, const char *text)
 
 /* ---- Taking turns ---- */
 
+/* A save takes each cursor's lock in turn, and we cannot tell which it waits for. */
+static bool awaited_cursor_is_locked(const stage *self, const turn *call)
+{
+    for (uint32_t i = 0; i < self->judge.subject_count; i++) {
+        lmk_cursor *cursor = self->judge.subjects[i].handle;
+        if ((i == call->subject || call->kind == CALL_SAVE) && cursor &&
+            ck_spinlock_fas_locked(&cursor->lock))
+            return true;
+    }
+    return false;
+}
+
 /* A player that would spin or sleep in the kernel is held back until it would not. */
 static bool is_ready(stage *self, const player *one)
 {
@@ -65,9 +83,10 @@ static bool is_ready(stage *self, const player *one)
     case PROBE_LOCK_BLOCKED:
         return !ck_spinlock_fas_locked(&self->set->lock.held);
     case PROBE_SPIN_BLOCKED:
-        return one->awaits_bias
-                   ? !self->set->bias.record->busy
-                   : !ck_spinlock_fas_locked(&self->judge.subjects[one->call.subject].handle->lock);
+        if (one->awaits_bias)
+            return !self->set->bias.record->busy;
+        return one->call.kind == CALL_UNWATCH ? one->watch->wakers == 0
+                                              : !awaited_cursor_is_locked(self, &one->call);
     case PROBE_WAIT_BEFORE_SLEEP:
         return one->call.kind == CALL_WAIT_BRIEFLY ||
                event_ticket(&one->watch->woken) != one->ticket;
@@ -100,17 +119,20 @@ static void take_turns(stage *self, player *one, probe point)
 
 static bool takes_no_lock(call_kind kind)
 {
-    return kind == CALL_ADVANCE || kind == CALL_ADVANCE_IF || kind == CALL_POSITION ||
-           kind == CALL_SIZE || kind == CALL_EACH || kind == CALL_FLOOR || kind == CALL_INTERRUPT;
+    return kind <= CALL_ACK || (kind >= CALL_SIZE && kind <= CALL_INTERRUPT) ||
+           kind == CALL_UNPIN || kind == CALL_CANCEL;
 }
 
-/* It is the one whose count cannot run out. */
-static lmk_watch *watch_being_armed(const lmk_set *set)
+/* The watch of a lmk_set_wait_reached: one whose count cannot run out, and that no other has. */
+static lmk_watch *watch_being_armed(const stage *self)
 {
-    lmk_watch *watch = set->watches->made;
-    while ((uint32_t)watch->countdown < UINT32_MAX / 2)
-        watch = watch->next_made;
-    return watch;
+    for (lmk_watch *watch = self->set->watches->made;; watch = watch->next_made) {
+        bool is_taken = (uint32_t)watch->countdown < UINT32_MAX / 2;
+        for (uint32_t i = 0; i < PLAYERS; i++)
+            is_taken |= self->players[i].watch == watch;
+        if (!is_taken)
+            return watch;
+    }
 }
 
 static void on_probe(probe point)
@@ -127,135 +149,74 @@ static void on_probe(probe point)
                  one->paused_at == PROBE_LOCK_BLOCKED,
              "a [no lock] call takes the lock only to drop a last handle");
     one->awaits_bias =
-        point == PROBE_BIAS_REVOKED || (one->awaits_bias && point == PROBE_SPIN_BLOCKED);
-    if (point == PROBE_SPIN_BLOCKED && !one->awaits_bias)
-        rule(self, referee_may_await_rebase(&self->judge, &one->call),
-             "only a seek or a long move waits for a rebase");
-    if (point == PROBE_WATCH_LINKED) {
-        one->watch = watch_being_armed(self->set);
+        point == PROBE_BIAS_REVOKED ||
+        (one->awaits_bias && point == PROBE_SPIN_BLOCKED && self->set->bias.record->busy);
+    if (point == PROBE_SPIN_BLOCKED && !one->awaits_bias && one->call.kind != CALL_UNWATCH)
+        rule(self, referee_may_await_cursor(&self->judge, &one->call),
+             "no short step waits for its cursor's lock");
+    if (point == PROBE_WATCH_LINKED && !one->watch) {
+        one->watch = watch_being_armed(self);
         one->ticket = event_ticket(&one->watch->woken);
     }
     lmki_simulated_thread = 0;
     take_turns(self, one, point);
+    /* The wait now wakes, and takes its next ticket before any other pause. */
+    if (point == PROBE_WAIT_BEFORE_SLEEP)
+        one->ticket = event_ticket(&one->watch->woken);
     lmki_simulated_thread = (uintptr_t)one;
     self->running = one;
 }
 
 /* ---- Making calls ---- */
 
-static bool count_visit(void *context, lmk_cursor *cursor)
+static void on_wake(void *context)
 {
-    const referee *judge = &open_stage->judge;
-    for (uint32_t i = 0; i < judge->subject_count; i++)
-        if (lmk_cursor_data(cursor) == &judge->subjects[i] && judge->subjects[i].releases == 0)
-            return ++((turn *)context)->visits[i];
-    return rule(open_stage, false, "data is not released before a visit");
+    stage *self = open_stage;
+    player *waker = self->running;
+    self->running = NULL;
+    turn *call = waker ? &waker->call : &self->players[STAGEHAND].call;
+    referee_observe(&self->judge, call);
+    referee_wake(&self->judge, context, call);
+    self->running = waker;
 }
 
-static lmk_status call_on_cursor(turn *call, lmk_cursor *cursor, lmk_pos *pos)
+/* The call's kind and arguments are filled in. The stagehand acts as the first player's thread. */
+static void take_turn(stage *self, player *one)
 {
-    const lmk_pos to = tick_pos(call->tick);
-    switch (call->kind) {
-    case CALL_ADVANCE:
-        return lmk_cursor_advance(cursor, to);
-    case CALL_ADVANCE_IF:
-        return lmk_cursor_advance_if(cursor, call->expected.generation, to);
-    case CALL_POSITION:
-        return lmk_cursor_position(cursor, pos, &call->generation);
-    case CALL_SEEK:
-        return lmk_cursor_seek(cursor, to);
-    case CALL_REJOIN:
-        return lmk_cursor_rejoin(cursor, to, pos);
-    case CALL_UNTRACK:
-        return lmk_cursor_untrack(cursor);
-    case CALL_REMOVE:
-        return lmk_cursor_remove(cursor);
-    case CALL_REMOVE_IF:
-        return lmk_cursor_remove_if(cursor, call->expected.generation,
-                                    tick_pos(call->expected.tick));
-    case CALL_RANK:
-        call->answer = (uint32_t)lmk_cursor_rank(cursor);
-        return LMK_OK;
-    default:
-        lmk_cursor_release(cursor);
-        return LMK_OK;
-    }
-}
-
-static lmk_status call_on_set(turn *call, lmk_set *set, lmk_pos *pos)
-{
-    const lmk_pos at = tick_pos(call->tick);
-    switch (call->kind) {
-    case CALL_SLOWEST:
-        return lmk_set_slowest(set, pos);
-    case CALL_NTH:
-        return lmk_set_nth_slowest(set, call->tick, pos);
-    case CALL_WAIT:
-        return lmk_set_wait_reached(set, at, -1);
-    case CALL_WAIT_BRIEFLY:
-        return lmk_set_wait_reached(set, at, 1);
-    case CALL_SIZE:
-        call->answer = (uint32_t)lmk_set_size(set);
-        break;
-    case CALL_COUNT:
-        call->answer = (uint32_t)lmk_set_count_at_or_before(set, at);
-        break;
-    case CALL_EVICT:
-        call->answer = (uint32_t)lmk_set_evict_before(set, at);
-        break;
-    case CALL_FLOOR:
-        *pos = lmk_set_floor(set);
-        break;
-    case CALL_RAISE_FLOOR:
-        *pos = lmk_set_raise_floor(set, at);
-        break;
-    case CALL_EACH:
-        lmk_set_each(set, count_visit, call);
-        break;
-    default:
-        lmk_set_interrupt(set);
-    }
-    return LMK_OK;
-}
-
-/* The call's kind and arguments are filled in. Only the stagehand runs without a pause. */
-static void make_call(stage *self, player *one, const char *name)
-{
+    const uint32_t number = (uint32_t)(one - self->players);
     turn *call = &one->call;
-    subject *target = &self->judge.subjects[call->subject];
-    lmk_cursor *cursor = target->handle;
-    const lmk_pos at = tick_pos(call->tick);
-    lmk_pos pos = tick_pos(0);
+    call->cursor = call->kind < CALL_SIZE ? self->judge.subjects[call->subject].handle : NULL;
+    if (call->kind >= CALL_WATCH && call->kind != CALL_CANCEL) {
+        one->watch = self->things.watches[number];
+        one->ticket = event_ticket(&one->watch->woken);
+    }
     referee_begin(&self->judge, call);
-    self->running = one->fiber ? one : NULL;
-    lmki_simulated_thread = (uintptr_t)one;
-    if (call->kind == CALL_ADD)
-        call->status = lmk_set_add(self->set, name, &at, target, &target->handle);
-    else if (call->kind < CALL_SIZE)
-        call->status = call_on_cursor(call, cursor, &pos);
-    else
-        call->status = call_on_set(call, self->set, &pos);
+    self->running = number == STAGEHAND ? NULL : one;
+    lmki_simulated_thread = (uintptr_t)&self->players[number % PLAYERS];
+    make_call(&self->judge, &self->things, number, call);
     self->running = NULL;
     lmki_simulated_thread = 0;
-    call->answer += tick_of(pos); /* a call gives a count or a position, and the other stays 0 */
+    one->watch = NULL;
+    if (call->kind == CALL_SAVE)
+        read_image(&self->judge, call);
     referee_end(&self->judge, call);
 }
 
-static void speak(stage *self, player *one, line next)
+static void speak_of_cursor(stage *self, player *one, line next)
 {
     const bool adds = next.kind == CALL_ADD;
     const uint32_t role = adds || next.kind == CALL_RELEASE ? OWN_CURSOR : next.cursor;
-    if (next.kind < CALL_SIZE && role == OWN_CURSOR && adds != !one->own)
-        return;
-    if (adds && self->judge.subject_count == SUBJECTS_MAX)
+    if ((role == OWN_CURSOR && adds != !one->own) ||
+        (adds && self->judge.subject_count == SUBJECTS_MAX))
         return;
     const uint32_t number = adds                 ? referee_enrol(&self->judge)
                             : role == OWN_CURSOR ? one->own
                                                  : role;
     turn *call = &one->call;
     *call = (turn){next.kind, number, next.tick, .expected = one->known[role]};
-    make_call(self, one, NULL);
-    if (next.kind == CALL_POSITION)
+    take_turn(self, one);
+    if ((next.kind == CALL_POSITION || next.kind == CALL_TAKE_OVER) &&
+        (call->status == LMK_OK || (call->status == LMK_EVICTED && next.kind == CALL_POSITION)))
         one->known[role] = (sight){call->status, call->answer, call->generation};
     if (next.kind == CALL_RELEASE)
         one->own = 0;
@@ -263,6 +224,31 @@ static void speak(stage *self, player *one, line next)
         one->own = number;
         one->known[role] = self->judge.subjects[number].sights[1];
     }
+}
+
+static void speak(stage *self, player *one, line next)
+{
+    if (next.kind < CALL_SIZE) {
+        speak_of_cursor(self, one, next);
+        return;
+    }
+    turn *call = &one->call;
+    *call =
+        (turn){next.kind, .tick = next.tick, .quorum = next.kind == CALL_WATCH ? next.cursor : 0};
+    if (next.kind >= CALL_WATCH) {
+        call->subject = next.kind == CALL_CANCEL ? next.cursor : (uint32_t)(one - self->players);
+        if (!self->things.watches[call->subject] ||
+            (next.kind == CALL_CANCEL && self->players[call->subject].call.kind == CALL_UNWATCH))
+            return;
+    }
+    if (next.kind == CALL_UNPIN) {
+        if (one->unpinned == one->pinned)
+            return;
+        call->subject = one->pins[one->unpinned++];
+    }
+    take_turn(self, one);
+    if (next.kind == CALL_PIN && call->status == LMK_OK)
+        one->pins[one->pinned++] = call->subject;
 }
 
 /* One fiber serves every play: a finished player is next resumed with a new script. */
@@ -279,62 +265,81 @@ static void perform(void *argument)
 
 /* ---- Before and after ---- */
 
-static void stagehand_calls(stage *self, call_kind kind, uint32_t number, uint32_t tick,
-                            const char *name)
+static void stagehand_calls(stage *self, call_kind kind, uint32_t number, uint32_t tick)
 {
-    self->stagehand.call = (turn){kind, number, tick, .status = LMK_OK};
-    make_call(self, &self->stagehand, name);
+    self->players[STAGEHAND].call = (turn){kind, number, tick, .status = LMK_OK};
+    take_turn(self, &self->players[STAGEHAND]);
 }
 
 /*
- * Extras push the named cursors past the root pages, and the third into a page of its own. They
- * then leave, which brings two sweeps and stops one short of the next.
+ * Extras take up slots, so that the cursors land in chosen pages, and then leave. In a crowd, that
+ * brings two sweeps and stops one short of the next.
  */
 static void add_cursors(stage *self)
 {
     enum {
-        EXTRAS = 3 * 64 - 1
+        EXTRAS_MAX = 3 * 64 - 1
     };
     static const struct {
-        const char *name;
-        uint32_t tick, extras_before;
-    } cast[NAMED_CURSORS] = {{"a", 4, 106}, {"b", 5, 106}, {"c", 8, 168}};
-    lmk_cursor *extras[EXTRAS];
+        uint32_t cursors, ticks[NAMED_CURSORS + 1], extras_before[NAMED_CURSORS + 2];
+    } layouts[] = {[SPARSE] = {3, {4, 5, 8}, {0}},
+                   [CROWDED] = {3, {4, 5, 8}, {106, 106, 168, EXTRAS_MAX}},
+                   [STAGGERED] = {4, {4, 5, 6, 6}, {2, 2, 2, 7, 7}}};
+    const uint32_t cursors = layouts[self->story->layout].cursors;
+    lmk_cursor *extras[EXTRAS_MAX];
     uint32_t count = 0;
-    for (uint32_t i = 0; i <= NAMED_CURSORS; i++) {
-        while (self->story->crowded && count < (i < NAMED_CURSORS ? cast[i].extras_before : EXTRAS))
+    for (uint32_t i = 0; i <= cursors; i++) {
+        while (count < layouts[self->story->layout].extras_before[i])
             if (lmk_set_add(self->set, NULL, NULL, NULL, &extras[count++]) != LMK_OK)
                 abort();
-        if (i < NAMED_CURSORS)
-            stagehand_calls(self, CALL_ADD, referee_enrol(&self->judge), cast[i].tick,
-                            cast[i].name);
+        if (i < cursors)
+            stagehand_calls(self, CALL_ADD, referee_enrol(&self->judge),
+                            layouts[self->story->layout].ticks[i]);
     }
     while (count > 0)
         lmk_cursor_release(extras[--count]);
+    for (uint32_t i = 0; self->story->layout == STAGGERED && i < cursors; i++)
+        stagehand_calls(self, CALL_ADVANCE, i, 8 + i);
 }
 
-static void cue(stage *self, player *one, const script *part)
+/* A set with no pinner and no watch takes other paths, so a player gets only what it uses. */
+static void cue(stage *self, uint32_t number, const script *part)
 {
+    player *one = &self->players[number];
     *one = (player){one->fiber, part->lines[0].kind == CALL_NONE, .paused_at = PROBE_COUNT};
     for (uint32_t i = 0; i < NAMED_CURSORS; i++)
-        one->known[i] = self->judge.subjects[i].sights[1];
+        one->known[i] = self->judge.subjects[i].sights[self->judge.subjects[i].last];
+    lmk_pinner **pinner = &self->things.pinners[number];
+    lmk_watch **watch = &self->things.watches[number];
+    for (const line *at = part->lines; at < part->lines + SCRIPT_LINES; at++)
+        if ((at->kind == CALL_PIN && !*pinner && lmk_pinner_create(self->set, pinner) != LMK_OK) ||
+            ((at->kind == CALL_WATCH || at->kind == CALL_WATCH_WAIT) && !*watch &&
+             lmk_watch_create(self->set, on_wake, &self->judge.watches[number], watch) != LMK_OK))
+            abort();
 }
 
 static void set_scene(stage *self)
 {
+    lmki_test_bias_streak = self->story->biased;
+    lmki_test_cursors_per_hold = self->story->yields;
     lmk_set_options options = ledger_options(&self->book);
     options.release_data = referee_release_data;
     if (lmk_set_create(&options, &self->set) != LMK_OK)
         abort();
     referee_init(&self->judge, self->set);
+    memset(&self->things, 0, offsetof(props, pins));
     self->steps = self->switch_count = 0;
     add_cursors(self);
-    const script *opening = &self->story->opening;
-    cue(self, &self->stagehand, opening);
-    for (uint32_t i = 0; i < SCRIPT_LINES && opening->lines[i].kind != CALL_NONE; i++)
-        speak(self, &self->stagehand, opening->lines[i]);
     for (uint32_t i = 0; i < PLAYERS; i++)
-        cue(self, &self->players[i], &self->story->scripts[i]);
+        cue(self, i, &self->story->scripts[i]);
+    const script *opening = &self->story->opening;
+    cue(self, STAGEHAND, opening);
+    if (self->story->layout == STAGGERED) {
+        self->players[0].own = NAMED_CURSORS;
+        self->players[0].known[OWN_CURSOR] = self->judge.subjects[NAMED_CURSORS].sights[2];
+    }
+    for (uint32_t i = 0; i < SCRIPT_LINES && opening->lines[i].kind != CALL_NONE; i++)
+        speak(self, &self->players[STAGEHAND], opening->lines[i]);
 }
 
 /*
@@ -345,7 +350,9 @@ static bool relieve_sleeper(stage *self)
 {
     uint32_t tick = TICK_TORN;
     for (const player *one = self->players; one < self->players + PLAYERS; one++)
-        if (!one->finished && rule(self, one->paused_at == PROBE_WAIT_BEFORE_SLEEP, "no deadlock"))
+        if (!one->finished &&
+            rule(self, one->paused_at == PROBE_WAIT_BEFORE_SLEEP, "no deadlock") &&
+            rule(self, !one->watch->cancelled, "a cancel wakes its waiter"))
             tick = one->call.tick < tick ? one->call.tick : tick;
     if (tick == TICK_TORN || !rule(self, !self->judge.interrupted, "an interrupt wakes everyone") ||
         self->judge.broken)
@@ -353,7 +360,7 @@ static bool relieve_sleeper(stage *self)
     for (uint32_t i = 0; i < self->judge.subject_count; i++) {
         const sight now = self->judge.subjects[i].sights[self->judge.subjects[i].last];
         if (now.state == LMK_OK && now.tick < tick) {
-            stagehand_calls(self, CALL_ADVANCE, i, tick, NULL);
+            stagehand_calls(self, CALL_ADVANCE, i, tick);
             return true;
         }
     }
@@ -366,9 +373,14 @@ static void strike_scene(stage *self)
     const char *invariant = broken_invariant(self->set);
     if (!rule(self, !invariant, invariant))
         return;
-    stagehand_calls(self, CALL_SLOWEST, 0, 0, NULL);
+    referee_check_wakes(&self->judge);
+    stagehand_calls(self, CALL_SLOWEST, 0, 0);
     for (uint32_t n = 1; n <= self->judge.subject_count; n++)
-        stagehand_calls(self, CALL_NTH, 0, n, NULL);
+        stagehand_calls(self, CALL_NTH, 0, n);
+    for (uint32_t i = 0; i <= STAGEHAND; i++) {
+        lmk_watch_destroy(self->things.watches[i]);
+        lmk_pinner_destroy(self->things.pinners[i]);
+    }
     lmk_set_destroy(self->set);
     for (uint32_t i = 0; i < self->judge.subject_count; i++) {
         const subject *one = &self->judge.subjects[i];
@@ -408,6 +420,7 @@ stage *stage_open(void)
 void stage_close(stage *self)
 {
     lmki_probe_hook = self->outer_hook;
+    lmki_test_bias_streak = lmki_test_cursors_per_hold = 0;
     for (uint32_t i = 0; i < PLAYERS; i++)
         fiber_destroy(self->players[i].fiber);
     free(self);
@@ -421,10 +434,12 @@ uint64_t stage_stalls(const stage *self, probe point)
 static void print_script(const char *title, const script *part)
 {
     static const char *const names[CALL_KINDS] = {
-        "",        "advance",     "advance_if", "position",  "seek",        "rejoin",
-        "untrack", "remove",      "remove_if",  "rank",      "add",         "release",
-        "size",    "each",        "floor",      "interrupt", "slowest",     "nth",
-        "count",   "raise_floor", "evict",      "wait",      "wait_briefly"};
+        "",        "advance",      "advance_if", "position", "ack",    "seek",        "seek_if",
+        "rejoin",  "rejoin_if",    "take_over",  "untrack",  "remove", "remove_if",   "evict_if",
+        "rank",    "add",          "release",    "size",     "each",   "floor",       "interrupt",
+        "slowest", "nth",          "count",      "list",     "save",   "raise_floor", "evict",
+        "wait",    "wait_briefly", "oldest_pin", "pin",      "unpin",  "watch",       "watch_wait",
+        "unwatch", "cancel"};
     printf("  %s:", title);
     for (const line *at = part->lines; at < part->lines + SCRIPT_LINES && at->kind; at++)
         printf(" %s(tick %u, cursor %u)", names[at->kind], at->tick, at->cursor);
@@ -433,7 +448,10 @@ static void print_script(const char *title, const script *part)
 
 void stage_print(const stage *self)
 {
-    print_script(self->story->crowded ? "crowded opening" : "opening", &self->story->opening);
+    const plot *story = self->story;
+    printf("  layout %d%s%s\n", story->layout, story->biased ? ", biased" : "",
+           story->yields ? ", yields" : "");
+    print_script("opening", &story->opening);
     for (uint32_t i = 0; i < PLAYERS; i++)
         print_script((char[]){(char)('A' + i), 0}, &self->story->scripts[i]);
     for (const handover *at = self->switches; at < self->switches + self->switch_count; at++)

@@ -11,16 +11,17 @@
 enum {
     PLAYERS = 4,
     SCRIPT_LINES = 4,
-    /* Cursors 0 to 2 are named, and start at ticks 4, 5 and 8. The floor starts at 0. */
+    /* Cursors 0 to 2 are named. The floor starts at 0. */
     NAMED_CURSORS = 3,
     /* The cursor that the player has added. Calls on it are skipped while there is none. */
     OWN_CURSOR = NAMED_CURSORS
 };
 
-/* A conditional call expects what its player last had from CALL_POSITION, or else the start. */
+/* A conditional call expects what its player was last told, or else what was before the opening. */
 typedef struct line {
     call_kind kind;
-    uint32_t tick, cursor;
+    uint32_t tick;
+    uint32_t cursor; /* the quorum of a CALL_WATCH, or the player of a CALL_CANCEL */
 } line;
 
 /* Ends at the first CALL_NONE. */
@@ -28,11 +29,25 @@ typedef struct script {
     line lines[SCRIPT_LINES];
 } script;
 
+typedef enum layout {
+    /* The named cursors are at ticks 4, 5 and 8. */
+    SPARSE,
+    /* The same, but under a directory, and one more release frees pages in a sweep. */
+    CROWDED,
+    /*
+     * They share a page, and the first player's own cursor is in the next. All four have moves
+     * pending, to ticks 8 to 11. If their flush yields, it sorts in bulk.
+     */
+    STAGGERED,
+    LAYOUTS
+} layout;
+
 typedef struct plot {
-    /* The named cursors lie under a directory, and one more release frees pages in a sweep. */
-    bool crowded;
-    script opening; /* runs alone, first; it must not wait */
+    layout layout;
+    script opening; /* runs alone, first, as the first player's thread; it must not wait */
     script scripts[PLAYERS];
+    bool biased; /* each query gives its thread the lock's bias */
+    bool yields; /* each long call yields the lock at every chance */
 } plot;
 
 /* Picks a player whose bit is set in `ready`. `running` ran last, or is PLAYERS at first. */

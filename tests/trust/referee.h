@@ -10,7 +10,9 @@
 
 enum {
     SUBJECTS_MAX = 16,
-    SIGHTS_MAX = 64
+    SIGHTS_MAX = 64,
+    PINS_MAX = 20,
+    WATCHES_MAX = 5
 };
 
 typedef enum call_kind {
@@ -19,11 +21,16 @@ typedef enum call_kind {
     CALL_ADVANCE,
     CALL_ADVANCE_IF,
     CALL_POSITION,
+    CALL_ACK, /* of all before the tick */
     CALL_SEEK,
+    CALL_SEEK_IF,
     CALL_REJOIN,
+    CALL_REJOIN_IF,
+    CALL_TAKE_OVER,
     CALL_UNTRACK,
     CALL_REMOVE,
     CALL_REMOVE_IF,
+    CALL_EVICT_IF,
     CALL_RANK,
     CALL_ADD,     /* an anonymous cursor */
     CALL_RELEASE, /* its only handle */
@@ -35,10 +42,20 @@ typedef enum call_kind {
     CALL_SLOWEST,
     CALL_NTH,
     CALL_COUNT,
+    CALL_LIST,
+    CALL_SAVE,
     CALL_RAISE_FLOOR,
     CALL_EVICT,
     CALL_WAIT,
     CALL_WAIT_BRIEFLY, /* times out instead of sleeping */
+    CALL_OLDEST_PIN,
+    /* On the caller's own pinner or watch. */
+    CALL_PIN,
+    CALL_UNPIN,      /* the first of those that it holds */
+    CALL_WATCH,      /* a wait with a timeout of 0 */
+    CALL_WATCH_WAIT, /* one with no timeout, for every cursor */
+    CALL_UNWATCH,
+    CALL_CANCEL, /* on any player's watch */
     CALL_KINDS
 } call_kind;
 
@@ -58,21 +75,43 @@ typedef struct subject {
     sight sights[SIGHTS_MAX];
 } subject;
 
+/* A pin's history, by the referee's clock. Each time is NEVER until it comes. */
+#define NEVER UINT32_MAX
+typedef struct pin_note {
+    uint32_t tick;
+    uint32_t held_from, held_until; /* from lmk_pin_at's return to the start of lmk_unpin */
+    uint32_t gone;                  /* the return of lmk_unpin, or of a refusal */
+} pin_note;
+
+typedef struct watch_note {
+    uint32_t tick, quorum; /* of the last wait */
+    uint32_t lowest_tick;  /* of all its waits, since a wake may be for an earlier one */
+    uint32_t timeouts, wakes;
+    uint32_t cancels, cancels_used, cancels_maybe_used;
+    bool owes_wake, destroyed;
+} watch_note;
+
 /* One call, from its start to its return. */
 typedef struct turn {
     call_kind kind;
-    uint32_t subject, tick; /* tick is n for CALL_NTH */
-    sight expected;         /* for the conditional calls */
+    uint32_t subject; /* or the number of a pin or a watch */
+    uint32_t tick;    /* n for CALL_NTH */
+    uint32_t quorum;
+    lmk_cursor *cursor;
+    sight expected; /* for the conditional calls */
 
     /* What it returned: a tick or a count. */
     lmk_status status;
     uint32_t answer;
     uint64_t generation;
     uint8_t visits[SUBJECTS_MAX];
+    sight found[SUBJECTS_MAX]; /* in a list or an image */
+    size_t image_size;
+    uint8_t image[256];
 
     /* The referee's notes. By subject: `last` and `settled` at the start, and the sight it made. */
     uint8_t first[SUBJECTS_MAX], oldest[SUBJECTS_MAX], made[SUBJECTS_MAX];
-    uint32_t changes, floor;
+    uint32_t changes, floor, began, cancels, wakes;
 } turn;
 
 typedef struct referee {
@@ -80,6 +119,9 @@ typedef struct referee {
     const char *broken; /* the first rule that was */
     uint32_t floor, subject_count;
     bool interrupted;
+    uint32_t clock, pin_count;
+    watch_note watches[WATCHES_MAX];
+    pin_note pins[PINS_MAX];
     subject subjects[SUBJECTS_MAX];
 } referee;
 
@@ -100,7 +142,13 @@ void referee_begin(referee *self, turn *call);
 void referee_observe(referee *self, turn *call);
 void referee_end(referee *self, turn *call);
 
-/* Whether the contract lets this call wait for a rebase of its cursor. */
-bool referee_may_await_rebase(const referee *self, const turn *call);
+/* This call has run the watch's wake. */
+void referee_wake(referee *self, watch_note *watch, const turn *call);
+
+/* Once no call is in progress. */
+void referee_check_wakes(referee *self);
+
+/* Whether the contract lets this call wait for a cursor's lock. */
+bool referee_may_await_cursor(const referee *self, const turn *call);
 
 #endif

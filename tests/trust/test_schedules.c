@@ -114,9 +114,23 @@ static void explore_pairs(stage *theatre, plot story, uint32_t stalls)
         DOES(AT(9, RAISE_FLOOR)),
         DOES(AT(6, EVICT)),
         DOES(AT(5, WAIT)),
+        DOES(LINE(ACK, 6, 0)),
+        DOES(LINE(SEEK_IF, 1, 0)),
+        DOES(ON(0, POSITION), LINE(REJOIN_IF, 1, 0)),
+        DOES(ON(0, TAKE_OVER), ON(0, TAKE_OVER)),
+        DOES(ON(0, EVICT_IF)),
+        DOES(JUST(LIST)),
+        DOES(JUST(SAVE)),
+        DOES(AT(1, PIN), JUST(UNPIN)),
+        DOES(AT(5, WATCH)),
+        DOES(LINE(WATCH, 5, 3)),
     };
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-        for (size_t j = 0; j <= i; j++) {
+        /* Only the first player starts with the bias, and only an advance uses it. */
+        for (size_t j = 0; j < (story.biased ? sizeof parts / sizeof *parts : i + 1); j++) {
+            if (story.biased && parts[i].lines[0].kind > CALL_ADVANCE_IF &&
+                parts[i].lines[0].kind != CALL_ACK)
+                break;
             story.scripts[0] = parts[i];
             story.scripts[1] = parts[j];
             explore(theatre, &story, stalls);
@@ -129,8 +143,10 @@ TEST(schedules, any_two_calls_stalled_at_every_pause_point)
     explore_pairs(theatre, (plot){.opening = DOES(JUST(SLOWEST))}, 2);
     explore_pairs(theatre, (plot){.opening = DOES(ADVANCE(1, 6))}, 2);
     explore_pairs(theatre, (plot){.opening = DOES(AT(5, EVICT))}, 1);
-    explore_pairs(theatre, (plot){.crowded = true, .opening = DOES(ADVANCE(1, 6))}, 1);
+    explore_pairs(theatre, (plot){.layout = CROWDED, .opening = DOES(ADVANCE(1, 6))}, 1);
     explore_pairs(theatre, (plot){.scripts[2] = DOES(AT(5, WAIT))}, 1);
+    explore_pairs(theatre, (plot){.opening = DOES(JUST(SLOWEST), AT(5, WATCH)), .biased = true}, 2);
+    explore_pairs(theatre, (plot){.layout = STAGGERED, .yields = true}, 1);
     for (probe point = 0; point <= PROBE_WAIT_BEFORE_SLEEP; point++)
         if (!CHECK(stage_stalls(theatre, point) > 0))
             printf("No call was stalled at probe %d\n", point);
@@ -139,12 +155,12 @@ TEST(schedules, any_two_calls_stalled_at_every_pause_point)
 
 TEST(schedules, a_stalled_advance_hides_no_other)
 {
-    for (uint32_t crowded = 0; crowded < 2; crowded++)
+    for (layout each = SPARSE; each <= CROWDED; each++)
         for (uint32_t cursor = 0; cursor < NAMED_CURSORS; cursor++)
-            explore_plot((plot){crowded,
-                                DOES(JUST(SLOWEST)),
-                                {DOES(ADVANCE(0, 9)), DOES(ADVANCE(cursor, 9), AT(8, COUNT))}},
-                         3);
+            explore_plot(
+                (plot){each, DOES(JUST(SLOWEST)),
+                       .scripts = {DOES(ADVANCE(0, 9)), DOES(ADVANCE(cursor, 9), AT(8, COUNT))}},
+                3);
 }
 
 TEST(schedules, a_flush_loses_no_mark_that_is_set_under_it)
@@ -153,21 +169,20 @@ TEST(schedules, a_flush_loses_no_mark_that_is_set_under_it)
     const script openings[] = {DOES(ADVANCE(0, 5)), DOES(ADVANCE(0, 5), ADVANCE(2, 9))};
     for (uint32_t i = 0; i < 4; i++)
         for (uint32_t cursor = 0; cursor < NAMED_CURSORS; cursor++)
-            explore_plot((plot){i % 2,
-                                openings[i / 2],
-                                {DOES(ADVANCE(cursor, 10)), DOES(AT(9, COUNT), AT(9, COUNT))}},
-                         3);
+            explore_plot(
+                (plot){(layout)(i % 2), openings[i / 2],
+                       .scripts = {DOES(ADVANCE(cursor, 10)), DOES(AT(9, COUNT), AT(9, COUNT))}},
+                3);
 }
 
 TEST(schedules, an_optimistic_read_is_whole_and_never_stale)
 {
-    explore_plot((plot){false,
-                        DOES(ADVANCE(1, 12), JUST(SLOWEST)),
-                        {DOES(ADVANCE(0, 9), JUST(SLOWEST)), DOES(JUST(SLOWEST), JUST(SLOWEST))}},
-                 3);
-    explore_plot((plot){false,
-                        DOES(JUST(SLOWEST), ADVANCE(0, 6)),
-                        {DOES(JUST(SLOWEST)), DOES(JUST(SLOWEST)), DOES(SEEK(2, 1))}},
+    explore_plot(
+        (plot){SPARSE, DOES(ADVANCE(1, 12), JUST(SLOWEST)),
+               .scripts = {DOES(ADVANCE(0, 9), JUST(SLOWEST)), DOES(JUST(SLOWEST), JUST(SLOWEST))}},
+        3);
+    explore_plot((plot){SPARSE, DOES(JUST(SLOWEST), ADVANCE(0, 6)),
+                        .scripts = {DOES(JUST(SLOWEST)), DOES(JUST(SLOWEST)), DOES(SEEK(2, 1))}},
                  2);
 }
 
@@ -184,10 +199,10 @@ TEST(schedules, two_rebases_tear_no_read)
 
 TEST(schedules, two_raises_tear_no_floor)
 {
-    explore_plot((plot){false,
-                        DOES(ADVANCE(0, 9), ADVANCE(1, 9)),
-                        {DOES(JUST(FLOOR)), DOES(AT(4, RAISE_FLOOR), AT(8, RAISE_FLOOR))}},
-                 3);
+    explore_plot(
+        (plot){SPARSE, DOES(ADVANCE(0, 9), ADVANCE(1, 9)),
+               .scripts = {DOES(JUST(FLOOR)), DOES(AT(4, RAISE_FLOOR), AT(8, RAISE_FLOOR))}},
+        3);
 }
 
 TEST(schedules, the_floor_passes_no_cursor_that_comes_back)
@@ -204,17 +219,85 @@ TEST(schedules, no_waiter_is_lost_among_others)
     const script movers[] = {DOES(ADVANCE(0, 5)), DOES(ADVANCE(0, 5), ADVANCE(0, 6)),
                              DOES(SEEK(0, 5)), DOES(JUST(INTERRUPT))};
     for (size_t i = 0; i < sizeof movers / sizeof *movers; i++)
-        explore_plot((plot){false, ahead, {DOES(AT(5, WAIT)), DOES(AT(6, WAIT)), movers[i]}}, 2);
+        explore_plot(
+            (plot){SPARSE, ahead, .scripts = {DOES(AT(5, WAIT)), DOES(AT(6, WAIT)), movers[i]}}, 2);
     explore_plot(
-        (plot){false, ahead, {DOES(AT(6, WAIT)), DOES(AT(5, WAIT_BRIEFLY)), DOES(ADVANCE(0, 5))}},
+        (plot){SPARSE, ahead,
+               .scripts = {DOES(AT(6, WAIT)), DOES(AT(5, WAIT_BRIEFLY)), DOES(ADVANCE(0, 5))}},
         2);
-    explore_plot(
-        (plot){false, ahead, {DOES(AT(6, WAIT)), DOES(ADVANCE(0, 6)), DOES(ADVANCE(0, 5))}}, 2);
+    explore_plot((plot){SPARSE, ahead,
+                        .scripts = {DOES(AT(6, WAIT)), DOES(ADVANCE(0, 6)), DOES(ADVANCE(0, 5))}},
+                 2);
 }
 
 TEST(schedules, a_sweep_spares_a_walk_and_a_pending_move)
 {
     const script churn = DOES(AT(6, ADD), ADVANCE(OWN_CURSOR, 9), JUST(RELEASE), AT(1, ADD));
-    explore_plot((plot){true, DOES(ADVANCE(0, 9)), {churn, DOES(JUST(EACH))}}, 2);
+    explore_plot((plot){CROWDED, DOES(ADVANCE(0, 9)), .scripts = {churn, DOES(JUST(EACH))}}, 2);
     explore_plot((plot){.scripts = {churn, DOES(JUST(EACH)), DOES(JUST(EACH))}}, 1);
+}
+
+TEST(schedules, the_floor_passes_no_pin_and_refuses_none_that_it_has_not_passed)
+{
+    const script pinners[] = {DOES(AT(2, PIN), JUST(UNPIN), AT(3, PIN)),
+                              DOES(AT(4, PIN), AT(1, PIN), JUST(UNPIN)),
+                              DOES(AT(1, PIN), AT(4, PIN), JUST(UNPIN))};
+    const script raises = DOES(AT(2, RAISE_FLOOR), AT(9, RAISE_FLOOR));
+    for (size_t i = 0; i < sizeof pinners / sizeof *pinners; i++) {
+        explore_plot((plot){.scripts = {pinners[i], raises}}, 3);
+        explore_plot((plot){.scripts = {pinners[i], DOES(JUST(OLDEST_PIN), JUST(OLDEST_PIN))}}, 2);
+        explore_plot((plot){.scripts = {pinners[i], raises, DOES(AT(1, PIN), AT(3, PIN))}}, 2);
+    }
+}
+
+TEST(schedules, no_wake_is_lost_or_invented_while_watches_come_and_go)
+{
+    const script watchers[] = {DOES(AT(6, WATCH), AT(9, WATCH)), DOES(AT(6, WATCH), JUST(UNWATCH)),
+                               DOES(LINE(WATCH, 6, 3), AT(5, WATCH))};
+    const script openings[] = {DOES(ADVANCE(1, 12)), DOES(ADVANCE(1, 12), AT(6, WATCH))};
+    const script moves = DOES(ADVANCE(0, 5), ADVANCE(0, 6));
+    for (size_t i = 0; i < 2 * sizeof watchers / sizeof *watchers; i++) {
+        explore_plot((plot){SPARSE, openings[i % 2], .scripts = {watchers[i / 2], moves}}, 3);
+        explore_plot((plot){SPARSE, openings[i % 2],
+                            .scripts = {watchers[i / 2], DOES(ADVANCE(0, 6)),
+                                        DOES(AT(5, WATCH), JUST(UNWATCH))}},
+                     2);
+    }
+}
+
+TEST(schedules, a_cancel_ends_exactly_one_wait)
+{
+    const script cancels = DOES(ON(0, CANCEL), ON(0, CANCEL));
+    explore_plot(
+        (plot){.scripts = {DOES(AT(5, WATCH_WAIT), AT(5, WATCH_WAIT), AT(5, WATCH)), cancels}}, 3);
+    explore_plot(
+        (plot){.scripts = {DOES(AT(5, WATCH_WAIT), AT(6, WATCH)), cancels, DOES(ADVANCE(0, 5))}},
+        2);
+}
+
+TEST(schedules, the_bias_passes_between_threads_that_stall_with_it)
+{
+    const script firsts[] = {DOES(ADVANCE(0, 6), AT(5, COUNT)), DOES(ADVANCE(0, 9), JUST(SLOWEST))};
+    const script seconds[] = {DOES(AT(5, COUNT), ADVANCE(1, 9), AT(8, COUNT)),
+                              DOES(AT(1, NTH), ADVANCE(0, 10), JUST(SLOWEST)),
+                              DOES(ADVANCE(1, 9), JUST(SLOWEST))};
+    for (size_t i = 0; i < 2 * sizeof seconds / sizeof *seconds; i++) {
+        plot story = {SPARSE, DOES(JUST(SLOWEST), AT(0, COUNT)),
+                      .scripts = {firsts[i % 2], seconds[i / 2]}, .biased = true};
+        explore_plot(story, 3);
+        story.scripts[2] = DOES(SEEK(2, 1), AT(5, COUNT));
+        explore_plot(story, 1);
+    }
+}
+
+TEST(schedules, anything_may_change_while_a_long_call_has_yielded)
+{
+    const script long_calls[] = {DOES(AT(9, COUNT)), DOES(AT(12, RAISE_FLOOR)), DOES(AT(10, EVICT)),
+                                 DOES(LINE(WATCH, 11, 2))};
+    const script changes[] = {DOES(JUST(RELEASE), AT(1, ADD)), DOES(ADVANCE(0, 12), AT(9, COUNT)),
+                              DOES(SEEK(OWN_CURSOR, 1), ADVANCE(OWN_CURSOR, 12), ON(0, UNTRACK))};
+    for (size_t i = 0; i < sizeof long_calls / sizeof *long_calls; i++)
+        for (size_t j = 0; j < sizeof changes / sizeof *changes; j++)
+            explore_plot((plot){STAGGERED, .scripts = {changes[j], long_calls[i]}, .yields = true},
+                         2);
 }
