@@ -83,8 +83,13 @@ void stress_run(const stress_plan *plan)
     void (*const outer_hook)(probe) = atomic_exchange(&lmki_probe_hook, nap_sometimes);
     first_broken = NULL;
     worker closer = {.shared = plan->shared, .random = seed};
-    for (; closer.round < rounds && !first_broken; closer.round++)
+    for (; closer.round < rounds && !first_broken; closer.round++) {
+        /* In some rounds each query takes the bias, and in some the lock is yielded often. */
+        lmki_test_bias_streak = closer.round % 2;
+        lmki_test_cursors_per_hold = closer.round % 3 == 1 ? 4 : 0;
         run_round(plan, wanted < STRESS_WORKERS_MAX ? wanted : STRESS_WORKERS_MAX, &closer);
+    }
+    lmki_test_bias_streak = lmki_test_cursors_per_hold = 0;
     lmki_probe_hook = outer_hook;
     if (!CHECK(rounds > 0 && !first_broken))
         printf("With seed %u, in round %u: %s\n", seed, closer.round, first_broken);

@@ -5,6 +5,12 @@
 #include "trust/stress.h"
 #include "trust/ticks.h"
 
+#include <lowmark/ack.h>
+#include <lowmark/pin.h>
+#include <lowmark/save.h>
+#include <lowmark/watch.h>
+#include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -85,6 +91,17 @@ static lmk_status inspect(const crowd *all, const lmk_cursor *cursor, lmk_pos *p
     return state;
 }
 
+/* The last tick first, so that all but one of them leave a range ahead of the cursor. */
+static lmk_status ack_backwards(lmk_cursor *cursor, uint64_t generation, uint32_t from, uint32_t to)
+{
+    lmk_status status;
+    do
+        status = lmk_cursor_ack(cursor, generation,
+                                (lmk_range){tick_pos(to - (to > from)), tick_pos(to)});
+    while (status == LMK_OK && to-- > from + 1);
+    return status;
+}
+
 static void move(worker *self, lmk_cursor *cursor)
 {
     const crowd *all = self->shared;
@@ -93,23 +110,35 @@ static void move(worker *self, lmk_cursor *cursor)
     const lmk_status state = inspect(all, cursor, &from, &generation);
     const lmk_pos ahead = tick_pos(tick_of(from) + worker_below(self, 4));
     const lmk_pos anywhere = contested_pos(self);
-    const uint32_t way = worker_below(self, 16);
+    const uint32_t way = worker_below(self, 22);
+    uint64_t given = generation;
     lmk_status status;
     if (way < 6)
         status = lmk_cursor_advance(cursor, ahead);
-    else if (way < 10)
+    else if (way < 9)
         status = lmk_cursor_advance_if(cursor, generation, ahead);
     else if (way < 12)
+        status = ack_backwards(cursor, generation, tick_of(from), tick_of(ahead));
+    else if (way < 14)
         status = lmk_cursor_seek(cursor, anywhere);
-    else if (way < 15)
+    else if (way < 17)
         status = lmk_cursor_rejoin(cursor, anywhere, NULL);
+    else if (way == 17)
+        status = lmk_cursor_seek_if(cursor, &given, anywhere);
+    else if (way == 18)
+        status = lmk_cursor_rejoin_if(cursor, &given, anywhere, NULL);
+    else if (way == 19)
+        status = lmk_cursor_take_over(cursor, NULL, &given);
+    else if (way == 20)
+        status = lmk_cursor_evict_if(cursor, generation, from);
     else
         status = lmk_cursor_untrack(cursor);
+    RULE(given == generation || (status == LMK_OK && given > generation));
     RULE(status != LMK_BELOW_FLOOR || tick_of(anywhere) < tick_of(lmk_set_floor(all->set)));
     RULE(state != LMK_REMOVED || status == LMK_REMOVED);
     if (inspect(all, cursor, &now, &generation_now) == LMK_OK && state == LMK_OK &&
         generation_now == generation) {
-        RULE(way < 10 || status != LMK_OK);
+        RULE(way < 12 || status != LMK_OK);
         RULE(tick_of(now) >= tick_of(status == LMK_OK ? ahead : from));
     }
 }
@@ -238,27 +267,124 @@ static void trim(worker *self)
     RULE(lmk_set_get_stats(all->set, &stats) == LMK_OK && stats.pending <= stats.tracked);
 }
 
+static void list_slowest(worker *self)
+{
+    const crowd *all = self->shared;
+    lmk_cursor_info found[4];
+    uint32_t tick = tick_of(lmk_set_floor(all->set));
+    const size_t count = lmk_set_list(all->set, worker_below(self, 3), found, 4);
+    for (size_t i = 0; i < count; i++) {
+        RULE(tick <= tick_of(found[i].pos) && tick_of(found[i].pos) != TICK_TORN);
+        tick = tick_of(found[i].pos);
+        move(self, found[i].cursor);
+        lmk_cursor_release(found[i].cursor);
+    }
+}
+
+static void trim_under_pins(worker *self, lmk_pinner *pinner)
+{
+    const crowd *all = self->shared;
+    lmk_pin pins[2];
+    const lmk_pos at[] = {contested_pos(self), contested_pos(self)};
+    bool held[2];
+    for (size_t i = 0; i < 2; i++) {
+        held[i] = lmk_pin_at(pinner, &pins[i], at[i]) == LMK_OK;
+        RULE(held[i] || tick_of(at[i]) < tick_of(lmk_set_floor(all->set)));
+    }
+    for (size_t i = 0; i < 2; i++) {
+        lmk_pos oldest;
+        if (!held[i])
+            continue;
+        trim(self);
+        RULE(tick_of(lmk_set_floor(all->set)) <= tick_of(at[i]));
+        RULE(lmk_set_oldest_pin(all->set, &oldest) == LMK_OK && tick_of(oldest) <= tick_of(at[i]));
+        lmk_unpin(pinner, &pins[i]);
+    }
+}
+
+static bool write_to_file(void *file, const void *bytes, size_t size)
+{
+    return fwrite(bytes, 1, size, file) == size;
+}
+
+static void save_and_load(const crowd *all)
+{
+    char *image = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&image, &size);
+    if (!file)
+        abort();
+    const uint32_t earlier = tick_of(lmk_set_floor(all->set));
+    lmk_pos floor = tick_pos(0), slowest;
+    lmk_set *loaded = NULL;
+    RULE(lmk_set_save(all->set, write_to_file, file, &floor) == LMK_OK);
+    fclose(file);
+    RULE(lmk_set_load(NULL, image, size, NULL, &loaded, NULL) == LMK_OK);
+    RULE(earlier <= tick_of(floor) && tick_of(floor) == tick_of(lmk_set_floor(loaded)));
+    RULE(lmk_set_slowest(loaded, &slowest) != LMK_OK || tick_of(slowest) != TICK_TORN);
+    lmk_set_destroy(loaded);
+    free(image);
+}
+
 static void work(worker *self)
 {
     const crowd *all = self->shared;
+    lmk_pinner *pinner;
+    if (lmk_pinner_create(all->set, &pinner) != LMK_OK)
+        abort();
     for (uint32_t i = 0; i < CALLS_PER_ROUND; i++) {
         lmk_cursor *resident = all->residents[worker_below(self, RESIDENTS)];
         const uint32_t choice = worker_below(self, 200);
-        if (choice < 100)
+        if (choice < 95)
             move(self, resident);
-        else if (choice < 125)
+        else if (choice < 120)
             ask_about(all, resident);
-        else if (choice < 155)
+        else if (choice < 148)
             contest_name(self);
-        else if (choice < 170)
+        else if (choice < 160)
             borrow_slowest(self);
-        else if (choice < 194)
+        else if (choice < 167)
+            list_slowest(self);
+        else if (choice < 183)
             trim(self);
-        else if (choice < 199)
+        else if (choice < 193)
+            trim_under_pins(self, pinner);
+        else if (choice < 198)
             walk(self, 0);
+        else if (choice < 199)
+            save_and_load(all);
         else
             burst(self);
     }
+    lmk_pinner_destroy(pinner);
+}
+
+static void post(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+/* The semaphore is freed as soon as the watch is destroyed, so a sanitizer sees a late wake. */
+static void watch_round(worker *self, lmk_pos goal)
+{
+    const crowd *all = self->shared;
+    sem_t *woken = malloc(sizeof *woken);
+    lmk_watch *watch;
+    if (!woken || sem_init(woken, 0, 0) != 0 ||
+        lmk_watch_create(all->set, post, woken, &watch) != LMK_OK)
+        abort();
+    for (uint32_t quorum = 1; quorum < 8; quorum++) {
+        const lmk_status early = lmk_watch_wait(watch, contested_pos(self), quorum, 20000);
+        RULE(early == LMK_OK || early == LMK_TIMEOUT);
+    }
+    lmk_watch_cancel(watch);
+    RULE(lmk_watch_wait(watch, goal, 0, -1) == LMK_INTERRUPTED);
+    while (lmk_watch_wait(watch, goal, 0, 0) == LMK_TIMEOUT)
+        sem_wait(woken);
+    lmk_watch_wait(watch, goal, 1, 0);
+    lmk_watch_destroy(watch);
+    sem_destroy(woken);
+    free(woken);
 }
 
 static void await_round(worker *self)
@@ -267,7 +393,10 @@ static void await_round(worker *self)
     const lmk_status early = lmk_set_wait_reached(all->set, contested_pos(self), 100000);
     RULE(early == LMK_OK || early == LMK_TIMEOUT);
     const lmk_pos goal = tick_pos(round_end(self) + worker_below(self, 4));
-    RULE(lmk_set_wait_reached(all->set, goal, -1) == LMK_OK);
+    if (worker_below(self, 2))
+        watch_round(self, goal);
+    else
+        RULE(lmk_set_wait_reached(all->set, goal, -1) == LMK_OK);
 }
 
 /* Each of the ways in which a cursor can stop holding the waiters back. */
