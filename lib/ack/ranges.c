@@ -146,13 +146,12 @@ static range_entry *ranges_seek(range_tree *tree, wide_pos key, range_step *path
     return found ? &node->entries[index] : NULL;
 }
 
-/* The range after the one that the path leads to, or NULL. */
+/* The range after the one that the path leads to, which must not be the last. */
 static range_entry *ranges_successor(const range_tree *tree, const range_step *path)
 {
     uint32_t level = 0;
-    while (path[level].index + 1 == path[level].node->count)
-        if (++level > tree->height)
-            return NULL;
+    while (level < tree->height && path[level].index + 1 == path[level].node->count)
+        level++;
     range_entry *entry = &path[level].node->entries[path[level].index + 1];
     for (; level > 0; level--)
         entry = entry->child.entries;
@@ -234,9 +233,10 @@ static void ranges_repair_child(range_node *parent, set_allocator *allocator, ui
 static void ranges_erase(range_tree *tree, set_allocator *allocator, const range_step *path,
                          uint32_t count)
 {
+    const uint32_t height = tree->height;
     range_node_splice(path[0].node, path[0].index, count, 0);
     tree->count -= count;
-    for (uint32_t level = 1; level <= tree->height; level++)
+    for (uint32_t level = 1; level <= height; level++)
         ranges_repair_child(path[level].node, allocator, path[level].index);
 
     if (tree->count == 0) {
@@ -266,16 +266,17 @@ lmk_status lmki_ranges_add(range_tree *tree, set_allocator *allocator, lmk_range
     if (pos_before(touched->from, range.from))
         range.from = touched->from;
     while (pos_before(touched->to, range.to)) {
+        if (pos_equal(touched->to, range_node_end(&tree->root)) ||
+            pos_before(range.to, ranges_successor(tree, path)->from)) {
+            touched->to = range.to;
+            ranges_update_ends(tree, path);
+            break;
+        }
         const uint32_t left_in_leaf = path[0].node->count - path[0].index;
         uint32_t absorbed = 1;
         while (absorbed + 1 < left_in_leaf && !pos_before(range.to, touched[absorbed + 1].from))
             absorbed++;
         range_entry *next = absorbed > 1 ? touched + absorbed : ranges_successor(tree, path);
-        if (!next || pos_before(range.to, next->from)) {
-            touched->to = range.to;
-            ranges_update_ends(tree, path);
-            break;
-        }
         /* The usual case, an ack that closes one gap, needs no second search. */
         const bool is_last = !pos_before(next->to, range.to);
         next->from = range.from;
