@@ -14,8 +14,9 @@
 
 enum {
     IMAGE_VERSION = 1,
-    IMAGE_NUMBER_MAX = 10,                  /* bytes of one LEB128 number */
-    IMAGE_RANGE_MAX = 4 * IMAGE_NUMBER_MAX, /* bytes of one range */
+    IMAGE_NUMBER_MAX = 10, /* bytes of one LEB128 number */
+    IMAGE_RANGE_MIN = 4,   /* bytes of one range, which is four numbers */
+    IMAGE_RANGE_MAX = 4 * IMAGE_NUMBER_MAX
 };
 
 typedef enum image_state {

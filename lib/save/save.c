@@ -52,6 +52,9 @@ static bool save_make_room(image_writer *writer)
 static uint8_t *save_ranges(uint8_t *out, const uint8_t *end, range_tree *tree, lmk_pos pos,
                             uint32_t *count)
 {
+    /* This spares most attempts that would fail, and so shortens the holds of the cursor's lock. */
+    if ((size_t)(end - out) / IMAGE_RANGE_MIN < tree->count)
+        return NULL;
     range_reader reader = lmki_ranges_after(tree, pos);
     for (const range_entry *range; (range = ranges_read(&reader)); pos = range->to, ++*count) {
         if (end - out < IMAGE_RANGE_MAX)

@@ -101,6 +101,26 @@ TEST(save, names_end_anywhere_in_the_buffer_and_may_be_the_longest)
     save_name_of_length(LMK_NAME_MAX, 1);
 }
 
+TEST(save, long_steps_between_ranges_outgrow_the_buffer)
+{
+    saving self = {0};
+    self.set = new_set(&self.book);
+    lmk_cursor *cursor = add_named(self.set, "reader", at(0));
+    for (uint64_t i = 1; i < READERS; i++) {
+        const lmk_range range = {{i << 51, UINT64_MAX}, {i << 51 | UINT64_C(1) << 50, UINT64_MAX}};
+        REQUIRE_OK(lmk_cursor_ack(cursor, 0, range));
+    }
+    const image before = image_of(self.set);
+    CHECK(before.size > 35 * (size_t)READERS);
+    save(&self);
+    reload(&self);
+    const image after = image_of(self.set);
+    CHECK(image_equal(before, after));
+    free(before.bytes);
+    free(after.bytes);
+    finish(self.set, &self.book, NULL, 0);
+}
+
 TEST(save, a_cursor_that_advanced_into_a_range_is_kept_as_it_is)
 {
     saving self = {0};
