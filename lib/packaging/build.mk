@@ -41,14 +41,16 @@ deb: dist ## Make Debian packages of the core and of BACKENDS, in .build/dist
 	        dpkg-buildpackage -b -uc -J$(JOBS)
 	@mv -v .build/deb/*.deb $(DIST)
 
-# The set with pins, watches, acks, save and shm, as one C file with its C and C++ headers.
-PARTS_c := $(filter lib/base/%,$(CORE_SOURCES)) $(SET_SOURCES)
+# The set with pins, watches, acks, save and shm, as one C file with its C and C++ headers. The
+# private headers come first, so that none lands inside a source's #if.
+PARTS_c := $(sort $(shell find lib/base $(SET_FOLDERS) -name '*.h')) \
+    $(filter lib/base/%,$(CORE_SOURCES)) $(SET_SOURCES)
 PARTS_h := $(patsubst %,include/lowmark/%.h,version allocator set pin watch ack save shm)
 PARTS_hpp := include/lowmark/lowmark.hpp
 amalgamation: $(addprefix $(DIST)/lowmark.,c h hpp) ## Write lowmark.c, .h and .hpp to .build/dist
 
 $(DIST)/lowmark.c $(DIST)/lowmark.h $(DIST)/lowmark.hpp: $(DIST)/lowmark.%: lib/packaging/amalgamate.awk \
-    $(PARTS_c) $(wildcard include/lowmark/* lib/*/*.h lib/*/*/*.h)
+    $(PARTS_c) $(wildcard include/lowmark/*)
 	@mkdir -p $(@D)
 	$(call say,GEN) awk -f $< -v part=$* $(PARTS_$*) >$@
 
