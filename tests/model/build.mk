@@ -8,33 +8,46 @@ faults_of = $(sort $(shell grep -o 'FAULT_[A-Z_]*' tests/model/spin/$(1).pml))
 spin_faults = $(foreach model,$(SPIN_MODELS),\
     $(patsubst FAULT_%,spin/$(model)/%,$(call faults_of,$(model))))
 
+# One program and one target for each file of scenarios: relacy/bias.
 RELACY_FOLDER := tests/model/relacy
 RELACY_MACHINE := $(BUILD)/$(RELACY_FOLDER)/machine
-RELACY_SOURCES := $(wildcard lib/base/*.c lib/set/*.c $(RELACY_FOLDER)/*.c)
+RELACY_MODELS := $(basename $(notdir $(wildcard $(RELACY_FOLDER)/scenarios/*.c)))
+RELACY_LIBRARY := $(call objects_of,$(filter lib/base/% lib/set/% lib/ack/%,$(CORE_SOURCES)))
 
-# intercept.h builds on the way that gcc's <stdatomic.h> is written.
+# intercept.h builds on the way that gcc's <stdatomic.h> is written. The small numbers let a few
+# calls gain the bias, yield the lock and split a leaf.
 CC_model := gcc
-FLAGS_model := -include $(RELACY_FOLDER)/intercept.h -Itests
+FLAGS_model := -O1 -include $(RELACY_FOLDER)/intercept.h -Itests \
+    -DBIAS_STREAK=2 -DCURSORS_PER_HOLD=1 -DLEAF_CAPACITY=8
+ifeq ($(VARIANT),model)
+$(RELACY_LIBRARY): LOCAL_FLAGS += -fsanitize=thread --param tsan-instrument-func-entry-exit=0
+endif
 
 # Relacy switches stacks by longjmp, which the fortified C library refuses.
-$(RELACY_MACHINE).o: $(RELACY_FOLDER)/machine.cpp $(RELACY_FOLDER)/machine.h
+$(RELACY_MACHINE).o: $(RELACY_FOLDER)/machine.cpp $(wildcard $(RELACY_FOLDER)/*.h*)
 	@mkdir -p $(@D)
 	$(call say,CXX) g++ -std=c++17 -O1 -g -Wall -Wextra -U_FORTIFY_SOURCE -Itests -c $< -o $@
 
-$(RELACY_MACHINE): $(RELACY_MACHINE).o $(call objects_of,$(RELACY_SOURCES))
+$(RELACY_MACHINE)-%: $(BUILD)/$(RELACY_FOLDER)/scenarios/%.o $(RELACY_MACHINE).o \
+    $(call objects_of,$(wildcard $(RELACY_FOLDER)/*.c)) $(RELACY_LIBRARY)
 	$(call say,LD) g++ $^ -o $@
 
-.PHONY: model run-models run-relacy
+.PHONY: model run-models
 model: ## Check the protocols with spin, and the memory orders with relacy
 	@$(NEED) $(MODEL_PACKAGES)
 	@+$(SUBMAKE) VARIANT=model run-models
 	@echo "model: every model holds, and every planted fault is caught"
 
-run-models: run-relacy $(SPIN_MODELS:%=spin/%/as-built) \
+run-models: $(RELACY_MODELS:%=relacy/%) $(SPIN_MODELS:%=spin/%/as-built) \
     $(if $(filter model,$(VARIANT)),$(spin_faults))
 
-run-relacy: $(RELACY_MACHINE)
-	@$<
+ifeq ($(VARIANT),model)
+relacy/%: $(RELACY_MACHINE)-%
+	@$< $(ONLY)
+else
+relacy/%:
+	@+$(SUBMAKE) VARIANT=model $@
+endif
 
 spin/%:
 	@tests/model/spin/verify tests/model/spin/$(*D).pml $(BUILD)/$@ $(filter-out as-built,$(*F))

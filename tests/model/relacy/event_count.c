@@ -12,10 +12,8 @@ void ck_ec32_wake(struct ck_ec32 *ec, const struct ck_ec_ops *ops)
     machine_wake_all();
 }
 
-int ck_ec32_wait_slow(struct ck_ec32 *ec, const struct ck_ec_ops *ops, uint32_t old_value,
-                      const struct timespec *deadline)
+static void sleep_while_unchanged(struct ck_ec32 *ec, uint32_t old_value)
 {
-    (void)ops, (void)deadline;
     while (ck_ec32_value(ec) == old_value) {
         uint32_t expected = old_value;
         machine_compare_exchange(&ec->counter, sizeof ec->counter, &expected,
@@ -23,16 +21,18 @@ int ck_ec32_wait_slow(struct ck_ec32 *ec, const struct ck_ec_ops *ops, uint32_t 
                                  SITE(""));
         machine_sleep(&ec->counter, old_value | HAS_SLEEPERS);
     }
-    return 0;
 }
 
-/* The real one polls too, at growing intervals. tests/model/spin/lock.pml covers its sleep. */
 int ck_ec32_wait_pred_slow(struct ck_ec32 *ec, const struct ck_ec_ops *ops, uint32_t old_value,
                            int (*pred)(const struct ck_ec_wait_state *state,
                                        struct timespec *deadline),
                            void *data, const struct timespec *deadline)
 {
-    (void)ec, (void)old_value, (void)deadline;
+    if (deadline) {
+        sleep_while_unchanged(ec, old_value);
+        return 0;
+    }
+    /* Only the lock has no deadline. It polls, and tests/model/spin/lock.pml covers its sleep. */
     const struct ck_ec_wait_state state = {.ops = ops, .data = data};
     while (!pred(&state, &(struct timespec){0}))
         machine_yield();

@@ -11,9 +11,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
@@ -22,6 +24,11 @@
 #include <ck_md.h>
 #undef __x86_64__
 #undef CK_MD_TSO
+
+/* The machine sees the locks' own accesses, so it needs no hints about them. */
+#undef __SANITIZE_THREAD__
+
+#define __builtin_thread_pointer machine_thread
 
 #define VALUE_OF(word, value) ((__typeof__((void)0, *(word)))(value))
 #define UPDATE(word, keep, add, order)                                                             \

@@ -10,6 +10,8 @@
  */
 #include "model/relacy/machine.h"
 
+#include "model/relacy/races.hpp"
+
 #include <cstdio>
 #include <cstring>
 #include <relacy/relacy.hpp>
@@ -34,6 +36,7 @@ struct span {
 struct cell {
     span word;
     uint64_t initial;
+    const struct thread_order *last_writer = nullptr;
     rl::atomic<uint64_t> change; /* value ^ initial, so that it can start as 0 for any word */
 };
 
@@ -42,11 +45,14 @@ struct thread_order {
     cell_set unfenced;     /* its own, since its last seq_cst fence */
     cell_set for_seq_cst;  /* in the total order: its seq_cst loads must see them */
     cell_set for_any_load; /* in that order before its last seq_cst fence */
+    const volatile void *last_written;
+    int last_order;
 };
 
 const scenario *chosen;
 const weakening *planted;
 alignas(64) char arena[ARENA_BYTES];
+race_detector<ARENA_BYTES, MACHINE_THREADS> races;
 
 struct run;
 run *current;
@@ -59,7 +65,7 @@ struct run : rl::test_suite<run, MACHINE_THREADS> {
     size_t freed_count = 0, arena_used = 0;
     rl::var<int> entry;
     rl::waitset<MACHINE_THREADS> sleepers;
-    unsigned int switch_odds = 1;
+    unsigned int switch_odds = 1, set_up_thread = MACHINE_THREADS;
     bool concurrent = false; /* otherwise accesses go straight to memory */
 
     void before()
@@ -68,8 +74,9 @@ struct run : rl::test_suite<run, MACHINE_THREADS> {
         for (cell &each : cells)
             each.change.store(0, rl::mo_relaxed, RL_INFO);
         entry(RL_INFO) = 1;
+        races.restart();
         /* Some faults need quick alternation, and others one thread to stall for long. */
-        switch_odds = 2U << rl::rand(5);
+        switch_odds = 2U << rl::rand(7);
         chosen->set_up();
         concurrent = true;
     }
@@ -140,14 +147,26 @@ void enter_total_order(cell_set stored)
         order.for_seq_cst |= stored;
 }
 
+void check_access(const volatile void *start, size_t size, access_type type, const code_site *site)
+{
+    if (!current->concurrent || !span{arena, ARENA_BYTES}.contains(start))
+        return;
+    for (size_t i = 0; i < current->freed_count; i++)
+        if (current->freed[i].contains(start))
+            rl::ctx().fail_test("", rl::test_result_access_to_freed_memory, info_of(site));
+    rl::thread_info_base &thread = *rl::ctx().threadx_;
+    thread.own_acq_rel_order_++;
+    const size_t offset = static_cast<const volatile char *>(start) - arena;
+    if (!races.admits(offset, size, type, thread.index_, thread.acq_rel_order_))
+        rl::ctx().fail_test("", rl::test_result_data_race, info_of(site));
+}
+
 /* The only place where a thread is preempted. */
 void before_access(const volatile void *word, const code_site *site)
 {
     if (rl::rand(current->switch_odds) == 0)
         rl::ctx().sched();
-    for (size_t i = 0; i < current->freed_count; i++)
-        if (current->freed[i].contains(word))
-            rl::ctx().fail_test("", rl::test_result_access_to_freed_memory, info_of(site));
+    check_access(word, 1, access_type::ATOMIC, site);
 }
 
 uint64_t load_cell(size_t index, int order, bool must_be_newest, const code_site *site)
@@ -189,15 +208,24 @@ void write(volatile void *word, size_t size, uint64_t value, access_kind kind, i
            const code_site *site)
 {
     if (current->concurrent) {
+        order = order_at(site, kind, order);
+        /* Relacy keeps a word's last three stores, so repeats would hide the value before them. */
+        const bool repeats = kind == STORES && own_order().last_written == word &&
+                             own_order().last_order == order && newest(word, size) == value &&
+                             current->cells[cell_of(word, size)].last_writer == &own_order();
+        own_order().last_written = word;
+        own_order().last_order = order;
+        if (order == LEFT_OUT || repeats)
+            return;
         const rl::preemption_disabler whole(rl::ctx());
         const size_t index = cell_of(word, size);
         cell &target = current->cells[index];
         const uint64_t change = newest(&value, size) ^ target.initial;
-        order = order_at(site, kind, order);
         if (kind == STORES)
             target.change.store(change, without_total_order(order, kind), info_of(site));
         else
             target.change.exchange(change, without_total_order(order, kind), info_of(site));
+        target.last_writer = &own_order();
         if (order == __ATOMIC_SEQ_CST)
             enter_total_order(cell_set{1} << index);
         else
@@ -324,6 +352,22 @@ void machine_fence(int order, const code_site *site)
     }
 }
 
+void machine_plain_access(const void *start, size_t size, bool is_write)
+{
+    static const code_site site = {"a plain access", "", "", 0};
+    check_access(start, size, is_write ? access_type::WRITE : access_type::READ, &site);
+}
+
+uintptr_t machine_thread(void)
+{
+    return 1 + (current->concurrent ? rl::ctx().threadx_->index_ : current->set_up_thread);
+}
+
+void machine_act_as(unsigned int thread)
+{
+    current->set_up_thread = thread;
+}
+
 void machine_yield(void)
 {
     rl::yield(1, RL_INFO);
@@ -366,11 +410,13 @@ void *machine_allocate(void *, size_t size, size_t alignment)
     const size_t start = (current->arena_used + alignment - 1) / alignment * alignment;
     current->arena_used = start + size;
     within_limits(current->arena_used <= ARENA_BYTES);
+    machine_plain_access(arena + start, size, true);
     return arena + start;
 }
 
 void machine_deallocate(void *, void *block, size_t size, size_t)
 {
+    machine_plain_access(block, size, true);
     within_limits(current->freed_count < FREED_MAX);
     current->freed[current->freed_count++] = {static_cast<char *>(block), size};
 }

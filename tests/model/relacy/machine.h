@@ -35,11 +35,20 @@ uint64_t machine_update(volatile void *word, size_t size, uint64_t keep, uint64_
 void machine_fence(int order, const code_site *site);
 void machine_yield(void);
 
+/* Never 0, and different for each thread. */
+uintptr_t machine_thread(void);
+
+/* The run fails if this races with another access to a block from machine_allocate. */
+void machine_plain_access(const void *start, size_t size, bool is_write);
+
 /* A futex. Neither call orders any memory. */
 void machine_sleep(const uint32_t *word, uint32_t expected);
 void machine_wake_all(void);
 
 /* ---- For scenarios ---- */
+
+/* In set_up: what follows has that thread's identity. MACHINE_THREADS, as at first, is no one's. */
+void machine_act_as(unsigned int thread);
 
 uint32_t machine_random(uint32_t bound);
 void machine_require(bool condition, const code_site *site);
@@ -49,7 +58,7 @@ void machine_require(bool condition, const code_site *site);
 void machine_read_entry(const code_site *site);
 void machine_delete_entry(const code_site *site);
 
-/* A set's hooks. The run fails on an atomic access to a freed block. */
+/* A set's hooks. The run fails on an access to a freed block. */
 void *machine_allocate(void *context, size_t size, size_t alignment);
 void machine_deallocate(void *context, void *block, size_t size, size_t alignment);
 
@@ -60,10 +69,13 @@ typedef enum access_kind {
     FENCES = 8
 } access_kind;
 
+/* The weakest order of all, for stores and updates: they do not happen. */
+#define LEFT_OUT (-1)
+
 /* A planted fault: some accesses get a weaker order than the source gives them. */
 typedef struct weakening {
     const char *name;
-    const char *functions[2];
+    const char *functions[3];
     const char *operand; /* part of the text of the address, or "" for any */
     unsigned int kinds;
     int order;

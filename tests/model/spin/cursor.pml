@@ -1,16 +1,16 @@
 /*
- * One cursor's word, bases and generation (cursor.h, advance.c, seek.c). Two threads advance it, by
- * short steps and by rebases; the lock's holder seeks, evicts, removes conditionally or watches,
- * twice. All of them read it as lmk_cursor_position and the flush do.
+ * One cursor's word, bases and generation (cursor.h, advance.c, transition.c). Two threads advance
+ * it, by short steps and by rebases. The lock's holder makes two calls, each a seek, a take-over,
+ * or a change of state by a CAS or by an addition.
  *
  * Checked: whatever a read or a commit accepts is the true position and generation at that instant.
- * So no read is torn, no advance goes back, and neither a late ack nor a stale remove_if gets in.
+ * So no read is torn, no advance goes back or is lost, and neither a former owner's advance nor a
+ * stale remove_if gets in.
  */
 #define LEFT 1 /* untracked, evicted or removed */
-#define WATCHED 2
-#define SELECTOR 4
-#define PARITY 8
-#define ONE_STEP 16
+#define SELECTOR 2
+#define PARITY 4
+#define ONE_STEP 8
 #define BASE(word) ((word) / SELECTOR % 2)
 
 /* A position is written as segment * 10 + offset. */
@@ -19,18 +19,18 @@
 
 byte word, generation;
 byte segment[2];
-short bias[2];
-bool rebasing;
+short offset[2];
+bool cursor_locked;
 
 byte true_pos, true_generation;
 
 #define VIEW_IS_TRUE (seen_pos == true_pos && seen_generation == true_generation)
 
-inline glance()
+inline read_unchecked()
 {
     seen = word;
     seen_pos = 10 * segment[BASE(seen)];
-    seen_pos = seen_pos + bias[BASE(seen)] + seen / ONE_STEP;
+    seen_pos = seen_pos + offset[BASE(seen)] + seen / ONE_STEP;
 #ifdef FAULT_PARITY_IGNORED
     seen_generation = generation
 #else
@@ -41,7 +41,7 @@ inline glance()
 inline cursor_read()
 {
     do
-    :: glance();
+    :: read_unchecked();
        if
        :: atomic { word == seen -> assert(VIEW_IS_TRUE) } break
        :: else
@@ -64,7 +64,7 @@ inline prepare_rebase()
 {
     next = (seen ^ FLIP) + GROWTH;
     segment[BASE(next)] = SEGMENT(to);
-    bias[BASE(next)] = OFFSET(to) - next / ONE_STEP
+    offset[BASE(next)] = OFFSET(to) - next / ONE_STEP
 }
 
 inline commit(new_pos, new_generations)
@@ -83,15 +83,15 @@ inline commit(new_pos, new_generations)
     }
 }
 
-inline lock_rebasing()
+inline lock_cursor()
 {
-    atomic { !rebasing -> rebasing = true }
+    atomic { !cursor_locked -> cursor_locked = true }
 }
 
 inline try_rebase()
 {
-#ifndef FAULT_ADVANCE_SKIPS_THE_REBASE_LOCK
-    lock_rebasing();
+#ifndef FAULT_ADVANCE_SKIPS_THE_CURSOR_LOCK
+    lock_cursor();
 #endif
     if
 #ifndef FAULT_REBASES_FROM_A_STALE_WORD
@@ -99,8 +99,8 @@ inline try_rebase()
 #endif
     :: else -> prepare_rebase(); commit(to, 0)
     fi;
-#ifndef FAULT_ADVANCE_SKIPS_THE_REBASE_LOCK
-    rebasing = false
+#ifndef FAULT_ADVANCE_SKIPS_THE_CURSOR_LOCK
+    cursor_locked = false
 #endif
 }
 
@@ -117,10 +117,10 @@ proctype advancer(byte to)
     byte seen, seen_generation, next;
     short seen_pos;
     bool done;
-    /* The fast path trusts a glance: its CAS is the second look. */
-    glance();
+    /* The fast path does not check its read, since a successful CAS does that. */
+    read_unchecked();
     if
-    :: !(seen & (LEFT | WATCHED)) && SHORT_STEP -> short_step()
+    :: !(seen & LEFT) && SHORT_STEP -> short_step()
     :: else
     fi;
     do
@@ -152,19 +152,19 @@ inline commit_generation(new_pos)
 
 inline seek()
 {
-#ifndef FAULT_SEEK_SKIPS_THE_REBASE_LOCK
-    lock_rebasing();
+#ifndef FAULT_SEEK_SKIPS_THE_CURSOR_LOCK
+    lock_cursor();
 #endif
     do
     :: done -> break
     :: else -> cursor_read(); prepare_rebase(); next = next & ~LEFT; commit_generation(to)
     od;
-#ifndef FAULT_SEEK_SKIPS_THE_REBASE_LOCK
-    rebasing = false
+#ifndef FAULT_SEEK_SKIPS_THE_CURSOR_LOCK
+    cursor_locked = false
 #endif
 }
 
-/* Untrack, evict and remove_if decide on a view, and commit only if it still holds. */
+/* Eviction and remove_if decide on a view, and commit only if it still holds. */
 inline try_leave()
 {
     cursor_read();
@@ -174,10 +174,52 @@ inline try_leave()
     fi
 }
 
+/* The addition sets the state and flips the parity, and keeps what an advance has just done. */
+inline start_generation(state, more)
+{
+    change = (PARITY - (word & PARITY) + state) - (word & (PARITY | LEFT)) + more;
+#ifdef FAULT_ADDITION_IS_NOT_ATOMIC
+    next = word + change;
+    d_step { word = next; true_generation++; change = 0; next = 0 }
+#else
+    d_step { word = word + change; true_generation++; change = 0 }
+#endif
+    generation++
+}
+
+inline leave()
+{
+    start_generation(LEFT, 0);
+    cursor_read()
+}
+
+/* A rebase in place: the counter grows by one, and the new base is one lower. */
+inline take_over()
+{
+#ifndef FAULT_TAKE_OVER_SKIPS_THE_CURSOR_LOCK
+    lock_cursor();
+#endif
+    seen = word;
+    if
+    :: !(seen & LEFT) ->
+#ifdef FAULT_TAKE_OVER_ONLY_FLIPS_THE_PARITY
+        start_generation(0, 0)
+#else
+        segment[1 - BASE(seen)] = segment[BASE(seen)];
+        offset[1 - BASE(seen)] = offset[BASE(seen)] - 1;
+        start_generation(0, ONE_STEP + SELECTOR - 2 * (seen & SELECTOR))
+#endif
+    :: else
+    fi;
+#ifndef FAULT_TAKE_OVER_SKIPS_THE_CURSOR_LOCK
+    cursor_locked = false
+#endif
+}
+
 proctype holder()
 {
     byte seen, seen_generation, next, to, calls;
-    short seen_pos;
+    short seen_pos, change;
     bool done;
     do
     :: calls == 2 -> break
@@ -185,7 +227,8 @@ proctype holder()
         if
         :: to = calls; seek()
         :: try_leave()
-        :: word = word ^ WATCHED
+        :: !(word & LEFT) -> leave()
+        :: take_over()
         fi;
         atomic { calls++; done = false; seen = 0; seen_pos = 0; seen_generation = 0; to = 0 }
     od

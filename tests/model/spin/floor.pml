@@ -1,18 +1,18 @@
 /*
  * The floor and eviction (retention.c, seek.c, latch.h). Two cursors advance while two threads
- * raise the floor, one evicts, one rewinds or rejoins, and one reads the floor without the
- * lock. marks.pml and cursor.pml justify one mark for a cursor, and reading it in one step.
+ * raise the floor, one evicts, one rewinds or rejoins, and one reads the floor without the lock.
+ * The index may be behind a cursor. cursor.pml justifies reading a cursor in one step.
  *
  * Checked: the floor never falls, is read whole, and is never above a tracked cursor. Eviction
  * takes only cursors that are behind at that instant, and leaves none that is.
  */
 #define NONE 9 /* the position of a cursor that is not tracked */
 #define min(a, b) ((a) < (b) -> (a) : (b))
-#define LOWEST_FILED min(filed[0], filed[1])
+#define LOWEST_INDEXED min(indexed[0], indexed[1])
 #define EVICT_BEFORE 2
 
-byte pos[2] = 1, filed[2] = 1;
-bool marked[2], locked;
+byte pos[2] = 1, indexed[2] = 1;
+bool locked;
 
 /* The latch. Both halves of a copy hold the same number, so a torn read shows. */
 byte version, segment[2], offset[2];
@@ -23,26 +23,19 @@ inline lock()
     atomic { !locked -> locked = true }
 }
 
-inline flush_cursor(cursor)
+inline maybe_index(cursor)
 {
     if
-    :: marked[cursor] -> marked[cursor] = false; filed[cursor] = pos[cursor]
-    :: else
+    :: indexed[cursor] = pos[cursor]
+    :: skip
     fi
-}
-
-inline lock_and_flush()
-{
-    lock();
-    flush_cursor(0);
-    flush_cursor(1)
 }
 
 active [2] proctype advancer()
 {
     byte cursor = _pid, to = 2 + _pid;
     if
-    :: atomic { pos[cursor] <= to -> pos[cursor] = to } marked[cursor] = true
+    :: atomic { pos[cursor] <= to -> pos[cursor] = to }
     :: else
     fi
 }
@@ -63,8 +56,10 @@ inline latch_write(value)
 proctype raiser(byte limit)
 {
     byte wanted;
-    lock_and_flush();
-    wanted = min(limit, LOWEST_FILED);
+    lock();
+    maybe_index(0);
+    maybe_index(1);
+    wanted = min(limit, LOWEST_INDEXED);
 #ifdef FAULT_RAISES_IN_A_SECOND_HOLD
     locked = false;
     lock();
@@ -81,19 +76,19 @@ proctype raiser(byte limit)
 active proctype evictor()
 {
     byte cursor, seen;
-    lock_and_flush();
+    lock();
     do
-    :: LOWEST_FILED >= EVICT_BEFORE -> break
+    :: LOWEST_INDEXED >= EVICT_BEFORE -> break
     :: else ->
-        cursor = filed[1] < filed[0];
+        cursor = indexed[1] < indexed[0];
 #ifdef FAULT_EVICT_TRUSTS_THE_INDEX
-        seen = filed[cursor];
-        atomic { assert(pos[cursor] < EVICT_BEFORE); pos[cursor] = NONE; filed[cursor] = NONE }
+        seen = indexed[cursor];
+        atomic { assert(pos[cursor] < EVICT_BEFORE); pos[cursor] = NONE; indexed[cursor] = NONE }
 #else
         seen = pos[cursor];
         if
         :: seen >= EVICT_BEFORE ->
-            filed[cursor] = seen;
+            indexed[cursor] = seen;
 #ifdef FAULT_EVICT_STOPS_AT_AN_ESCAPE
             break
 #endif
@@ -106,11 +101,13 @@ active proctype evictor()
                 :: else ->
                     assert(pos[cursor] < EVICT_BEFORE);
                     pos[cursor] = NONE;
-                    filed[cursor] = NONE
+                    indexed[cursor] = NONE
                 fi
             }
-        fi
+        fi;
 #endif
+        locked = false; /* It yields. */
+        lock()
     od;
     atomic { assert(min(pos[0], pos[1]) >= EVICT_BEFORE); locked = false }
 }
@@ -126,12 +123,11 @@ active proctype rewinder()
     lock();
     to = FLOOR;
 #endif
-#ifdef FAULT_REWIND_ONLY_MARKS
+#ifdef FAULT_REWIND_NOT_INDEXED
     locked = false;
-    pos[0] = to;
-    marked[0] = true
+    pos[0] = to
 #else
-    filed[0] = to;
+    indexed[0] = to;
     pos[0] = to;
     locked = false
 #endif

@@ -1,35 +1,34 @@
 /*
- * Advance against the flush and the optimistic read (marks.h, flush.c, published.h), with x86
- * store buffers. Any one of three cursors may be marked already. One thread advances, one asks, and
- * a third does either; then someone asks again.
+ * Advance against the flush (advance.c, marks.h, flush.c), with x86 store buffers. Any of three
+ * cursors may be marked already. One thread advances, one asks, and a third does either; then
+ * someone asks again. A flush may end its batch after a page, and may then yield the lock.
  *
  *     ROOT -+- PAGE(0) -+- LEAF(0)
  *           |           +- LEAF(1)
  *           +- PAGE(1) --- LEAF(2)
  *
- * Checked: an answer is whole, and includes every advance that returned before the query began.
- * An answer here is the set of cursors filed as moved, so that no loss can hide behind a minimum.
+ * Checked: after a flush, the index has every advance that returned before the query began.
  */
 #define ROOT 0
 #define PAGE(page) (1 + (page))
 #define LEAF(cursor) (3 + (cursor))
-#define SEQUENCE 6
-#define SEGMENT 7 /* the two halves of the published answer */
-#define OFFSET 8
-#define WORDS 9
-#define THREADS 3
+#define WORDS 6
+#define THREADS 2
 #include "store_buffers.inc"
+
+/* The lock's holder is one thread to the memory system, since an unlock is its last store. */
+#define HOLDER 0
+#define ADVANCERS 1 /* whose buffer stays empty, but for one fault */
 
 #define ON_PAGE(page) ((page) == 0 -> 3 : 4)
 #define LEAF_MARKS (load(LEAF(0)) | load(LEAF(1)) << 1 | load(LEAF(2)) << 2)
 
 /* Sets of cursors, a bit for each. */
 byte moved;    /* by its word, which changes only by a locked instruction */
-byte filed;    /* as moved, in the index */
+byte indexed;  /* as moved */
 byte returned; /* an advance on it has */
 
 bool locked;
-byte sequence; /* as the lock's holder sees it */
 
 inline marks_set_from_page(page)
 {
@@ -77,8 +76,9 @@ inline return_if_all_set(cursor)
     fi
 }
 
-proctype advancer(byte me; byte cursor)
+proctype advancer(byte cursor)
 {
+    byte me = ADVANCERS;
 #ifdef FAULT_STAYING_PUT_DOES_NOT_MARK
     if
     :: moved & 1 << cursor -> goto done
@@ -111,193 +111,125 @@ done:
     returned = returned | 1 << cursor
 }
 
-inline step_sequence()
+inline lock()
 {
-    atomic { sequence++; store(SEQUENCE, sequence) }
+    atomic { !locked -> locked = true }
 }
 
-inline withdraw()
+inline unlock()
 {
-    if
-    :: sequence % 2 == 0 -> step_sequence()
-    :: else
-    fi
+    atomic { drained -> locked = false }
 }
 
 inline gather_page(page)
 {
+    leaves = LEAF_MARKS & ON_PAGE(page);
+    do
+    :: atomic { leaves & 1 -> store(LEAF(0), 0); leaves = leaves - 1; cursors = cursors | 1 }
+    :: atomic { leaves == 2 -> store(LEAF(1), 0); leaves = 0; cursors = cursors | 2 }
+    :: atomic { leaves == 4 -> store(LEAF(2), 0); leaves = 0; cursors = cursors | 4 }
+    :: leaves == 0 -> break
+    od;
+    atomic { store(PAGE(page), 0); batch_pages = batch_pages | 1 << page }
+}
+
+inline mark_page_again(page)
+{
     if
-    :: pages & 1 << page ->
-        store(PAGE(page), 0);
-        leaves = LEAF_MARKS & ON_PAGE(page);
-        do
-        :: atomic { leaves & 1 -> store(LEAF(0), 0); leaves = leaves - 1; cursors = cursors | 1 }
-        :: atomic { leaves == 2 -> store(LEAF(1), 0); leaves = 0; cursors = cursors | 2 }
-        :: atomic { leaves == 4 -> store(LEAF(2), 0); leaves = 0; cursors = cursors | 4 }
-        :: leaves == 0 -> break
-        od;
-        batch_pages = batch_pages | 1 << page
+    :: batch_pages & 1 << page && LEAF_MARKS & ON_PAGE(page) -> marks_set_from_page(page)
     :: else
     fi
 }
 
-inline expose_page(page)
+inline index_cursor(cursor)
 {
-    if
-    :: LEAF_MARKS & ON_PAGE(page) -> marks_set_from_page(page)
-    :: else
-    fi
+    indexed = indexed | moved & cursors & 1 << cursor
 }
 
-inline expose_directory()
-{
-    if
-    :: load(PAGE(0)) || load(PAGE(1)) -> store(ROOT, 1)
-    :: else
-    fi
-}
-
-inline file_cursor(cursor)
-{
-    filed = filed | moved & cursors & 1 << cursor
-}
-
-inline file_batch(with_directory)
+inline index_batch(with_directory)
 {
 #ifndef FAULT_NO_FENCE
     drained;
 #endif
 #ifndef FAULT_PAGES_NOT_READ_AGAIN
-    if
-    :: batch_pages & 1 -> expose_page(0)
-    :: else
-    fi;
-    if
-    :: batch_pages & 2 -> expose_page(1)
-    :: else
-    fi;
+    mark_page_again(0);
+    mark_page_again(1);
 #endif
 #ifndef FAULT_DIRECTORY_NOT_READ_AGAIN
     if
-    :: with_directory -> expose_directory()
+    :: with_directory && (load(PAGE(0)) || load(PAGE(1))) -> store(ROOT, 1)
     :: else
     fi;
 #endif
-    file_cursor(0);
-    file_cursor(1);
-    d_step { file_cursor(2); cursors = 0; batch_pages = 0 }
+    index_cursor(0);
+    index_cursor(1);
+    d_step { index_cursor(2); cursors = 0; batch_pages = 0 }
 }
 
-/* The guess at a lone mover can be stale, so here it is any cursor. */
-inline flush_one(cursor)
+/* After a yield, the pass goes on from the second page. */
+inline yield()
 {
-    store(LEAF(cursor), 0);
-    store(PAGE(cursor / 2), 0);
-    store(ROOT, 0);
-    filed = filed | moved & 1 << cursor;
-#ifndef FAULT_NO_FENCE_FOR_ONE
-    drained;
+#ifndef FAULT_YIELDS_WITH_A_BATCH_IN_HAND
+    index_batch(false);
 #endif
-#ifndef FAULT_WORD_NOT_READ_AGAIN
+    unlock();
+    lock();
+#ifndef FAULT_ROOT_CLEARED_FIRST
     if
-    :: moved & ~filed & 1 << cursor -> marks_set(cursor)
+    :: !load(ROOT) -> goto flushed
     :: else
     fi;
 #endif
-#ifndef FAULT_NEIGHBOURS_NOT_EXPOSED
-    expose_page(cursor / 2);
-#endif
-    expose_directory()
-}
-
-inline flush_all()
-{
-    store(ROOT, 0);
-    pages = load(PAGE(0));
-    pages = pages | load(PAGE(1)) << 1;
-    gather_page(0);
-    if
-    :: batch_pages -> file_batch(false) /* the batch is full */
-    :: skip
-    fi;
-    gather_page(1);
-    pages = 0;
-    file_batch(true)
+    pages = load(PAGE(1)) << 1
 }
 
 inline flush()
 {
-#ifndef FAULT_WITHDRAWS_TOO_LATE
-    withdraw();
+#ifdef FAULT_ROOT_CLEARED_FIRST
+    store(ROOT, 0);
 #endif
+    pages = load(PAGE(0));
+    pages = pages | load(PAGE(1)) << 1;
     if
-    :: flush_one(0)
-    :: flush_one(1)
-    :: flush_one(2)
-    :: skip
-    fi;
-    if
-    :: load(ROOT) -> flush_all()
+    :: pages & 1 ->
+        gather_page(0);
+        if
+        :: index_batch(false)
+        :: pages & 2 -> yield()
+        :: skip
+        fi
     :: else
     fi;
-#ifdef FAULT_WITHDRAWS_TOO_LATE
-    withdraw()
+    if
+    :: pages & 2 -> gather_page(1)
+    :: else
+    fi;
+#ifndef FAULT_ROOT_CLEARED_FIRST
+    store(ROOT, 0);
 #endif
+    pages = 0;
+    index_batch(true)
 }
 
-/* The lock's holder is one thread to the memory system: a hand-over drains its buffer. */
-inline query_with_lock()
+proctype querier()
 {
-    atomic { !locked -> locked = true; me = 2 }
+    byte me = HOLDER, due, pages, leaves, batch_pages, cursors;
+    due = returned;
+    lock();
     if
     :: load(ROOT) -> flush()
     :: else
     fi;
-    assert((filed & due) == due);
-    if
-    :: withdraw();
-       store(SEGMENT, filed);
-       store(OFFSET, filed);
-       step_sequence()
-    :: skip /* a count or a rank publishes nothing */
-    fi;
-    atomic { drained -> locked = false }
+flushed:
+    assert((indexed & due) == due);
+    unlock()
 }
 
-/* It has no stores of its own in flight, so it reads memory. */
-inline optimistic_read()
+inline maybe_marked(cursor)
 {
-#ifdef FAULT_READS_ROOT_FIRST
-    pending = memory[ROOT];
-    version = memory[SEQUENCE] & ~1;
-#else
-#ifdef FAULT_ACCEPTS_AN_ODD_SEQUENCE
-    version = memory[SEQUENCE];
-#else
-    version = memory[SEQUENCE] & ~1;
-#endif
-    pending = memory[ROOT];
-#endif
     if
-    :: !pending ->
-        segment = memory[SEGMENT];
-        offset = memory[OFFSET];
-#ifndef FAULT_NO_SECOND_LOOK
-        pending = memory[SEQUENCE] != version;
-#endif
-        assert(pending || segment == offset && (segment & due) == due)
-    :: else
-    fi
-}
-
-proctype querier(bool may_lock)
-{
-    byte me, due, version, segment, offset, pages, leaves, batch_pages, cursors;
-    bool pending;
-    due = returned;
-    if
-    :: may_lock -> query_with_lock()
-    :: !may_lock -> optimistic_read()
+    :: memory[LEAF(cursor)] = 1; memory[PAGE(cursor / 2)] = 1; memory[ROOT] = 1
+    :: skip
     fi
 }
 
@@ -305,23 +237,21 @@ init
 {
     byte cursor, may_lag;
     atomic {
-        select(cursor : 0 .. 3);
+        maybe_marked(0);
+        maybe_marked(1);
+        maybe_marked(2);
         if
-        :: cursor < 3 -> memory[LEAF(cursor)] = 1; memory[PAGE(cursor / 2)] = 1; memory[ROOT] = 1
-        :: else
+        :: memory[LEAF(2)] -> moved = 4; returned = 4 /* by an advance that has returned */
+        :: skip
         fi;
-        run advancer(0, 0);
-        run querier(true);
+        run advancer(0);
+        run querier();
         if
-        :: select(cursor : 0 .. 2); run advancer(1, cursor); may_lag = cursor == 0
-        :: run querier(true)
-        :: run querier(false)
+        :: select(cursor : 0 .. 2); run advancer(cursor); may_lag = cursor == 0
+        :: run querier()
         fi;
         cursor = 0
     }
     _nr_pr <= THREADS + 1 + may_lag; /* with two on one cursor, the first may still be stalled */
-    if
-    :: run querier(true)
-    :: run querier(false)
-    fi
+    run querier()
 }

@@ -1,61 +1,72 @@
 /*
- * Walks against the freeing of pages (slots.c, each.c, members.c). A page has one slot. Its owner
- * releases the anonymous cursor there, adds another and may release that too, while two threads
- * walk and one takes a handle as lmk_set_slowest_cursor does.
+ * Walks against the freeing of pages (slots.c, reclaim.c, each.c, members.c). A page has one slot.
+ * Its owner releases the anonymous cursor there, adds another and may release that too, while two
+ * threads walk and one takes a handle as lmk_set_slowest_cursor does.
  *
  * Checked: nobody touches a freed page, a cursor present throughout a walk is visited, and each
- * cursor's data is released once, after the last use of a handle.
+ * cursor's data is released once, after the last use of a handle. A last compaction frees every
+ * page that was unlinked.
  */
 #define NULL 0
 
 /* Pages and cursors are numbered from 1, and no number is used again. */
 byte link = 1, pages_made = 1;
-bool freed[3];
+byte retired, freed; /* a bit for each page */
+#define IS_FREED(page) (freed & 1 << (page))
 byte occupant[3], references[3]; /* of each page's slot */
 bool data_released[3];
 byte walks;
-bool locked, trim_owed;
+bool locked;
 
 inline lock()
 {
     atomic { !locked -> locked = true }
 }
 
-inline free_if_unused(page)
+inline unlink(page)
 {
 #ifdef FAULT_COUNTS_WALKS_BEFORE_UNLINKING
     if
-    :: walks > 0 -> trim_owed = true
-    :: else -> link = NULL; freed[page] = true
+    :: walks > 0 -> link = NULL; retired = retired | 1 << page
+    :: else -> link = NULL; freed = freed | 1 << page
     fi
 #else
     link = NULL;
     if
-#ifndef FAULT_FREES_DURING_A_WALK
-    :: walks > 0 ->
-#ifndef FAULT_NOT_LINKED_AGAIN
-        link = page;
+#if defined(FAULT_PAGE_NOT_RETIRED)
+    :: walks > 0
+#elif !defined(FAULT_FREES_DURING_A_WALK)
+    :: walks > 0 -> retired = retired | 1 << page
 #endif
-        trim_owed = true
-#endif
-    :: else -> freed[page] = true
+    :: else -> freed = freed | 1 << page
     fi
 #endif
+}
+
+/* With the lock held, so every retired page was unlinked before this reads the count. */
+inline free_retired()
+{
+    if
+#ifndef FAULT_WALKS_NOT_COUNTED_UNDER_THE_LOCK
+    :: walks > 0
+#endif
+    :: else -> d_step { freed = freed | retired; retired = 0 }
+    fi
 }
 
 inline bury(page)
 {
     d_step {
-        assert(!freed[page] && occupant[page] && !data_released[occupant[page]]);
+        assert(!IS_FREED(page) && occupant[page] && !data_released[occupant[page]]);
         data_released[occupant[page]] = true;
         occupant[page] = NULL
     }
-    free_if_unused(page)
+    unlink(page)
 }
 
 inline release(page)
 {
-    assert(!freed[page] && occupant[page] && !data_released[occupant[page]]);
+    assert(!IS_FREED(page) && occupant[page] && !data_released[occupant[page]]);
     if
     :: atomic { references[page] > 1 -> references[page]-- }
     :: else ->
@@ -76,18 +87,14 @@ inline release(page)
     fi
 }
 
-/* A page that was kept for a walk still counts as having room, so the next add lands in it. */
 inline add(page)
 {
     lock();
     if
-    :: freed[pages_made] -> pages_made++; link = pages_made
-    :: else
-    fi;
-    page = pages_made;
-    if
-    :: occupant[page] -> page = NULL /* a handle still holds the slot */
-    :: else -> atomic { occupant[page] = 2; references[page] = 1 }
+    :: link -> page = NULL /* a handle still holds the slot */
+    :: else ->
+        d_step { pages_made++; page = pages_made; link = page }
+        d_step { occupant[page] = 2; references[page] = 1 }
     fi;
     locked = false
 }
@@ -114,7 +121,7 @@ proctype walker()
     if
     :: entered ->
         atomic {
-            assert(!freed[entered]);
+            assert(!IS_FREED(entered));
             if
 #ifndef FAULT_RETAINS_A_FREE_SLOT
             :: references[entered] == 0 -> entered = NULL
@@ -124,23 +131,21 @@ proctype walker()
         }
     :: else
     fi;
-    if
-    :: entered -> release(entered)
-    :: else
-    fi;
     atomic {
         walks--;
-        assert(!at_start || visited == at_start || references[pages_made] == 0 ||
-               occupant[pages_made] != at_start)
+        assert(!at_start || visited == at_start || references[at_start] == 0)
     }
     if
-    :: atomic { trim_owed && walks == 0 && !locked -> locked = true; trim_owed = false }
-       entered = link;
-       if
-       :: entered && !occupant[entered] -> free_if_unused(entered)
-       :: else
-       fi;
-       locked = false
+    :: retired && walks == 0 ->
+        if
+        :: atomic { !locked -> locked = true } free_retired(); locked = false
+        :: else
+        fi
+    :: else
+    fi;
+    /* The visit comes after the walk: the handle alone keeps the page. */
+    if
+    :: entered -> release(entered)
     :: else
     fi
 }
@@ -172,5 +177,6 @@ init
         run querier()
     }
     _nr_pr == 1;
-    assert(data_released[1])
+    free_retired();
+    assert(data_released[1] && IS_FREED(1) && (link || IS_FREED(pages_made)))
 }

@@ -1,0 +1,97 @@
+/* A biased advance has the index to itself: any overlap with another user of it is a data race. */
+#include "calls.h"
+
+static void add_two(void)
+{
+    create();
+    cursors[0] = add(lsn(1));
+    cursors[1] = add(lsn(1));
+}
+
+static void both_have_moved(void)
+{
+    REQUIRE(count_through(1) == 0 && slowest().offset == 2);
+}
+
+/* ---- Revoke: the first thread has the bias, and the others advance and lock ---- */
+
+static void biased_set_up(void)
+{
+    add_two();
+    machine_act_as(0);
+    ask_for_the_bias();
+    slowest();
+    machine_act_as(MACHINE_THREADS);
+}
+
+static void advance_first(void)
+{
+    advance(cursors[0], lsn(2));
+}
+
+static void advance_second(void)
+{
+    advance(cursors[1], lsn(2));
+}
+
+static void lock(void)
+{
+    REQUIRE(slowest().offset <= 2 && count_through(2) == 2);
+}
+
+static const weakening revoke_weakenings[] = {
+    {"busy set only by release", {"bias_begin"}, "busy", STORES, RELEASE},
+    {"bias confirmed only by acquire", {"bias_confirm"}, "", LOADS, ACQUIRE},
+    {"bias revoked only by release", {"lmki_bias_revoke"}, "", STORES, RELEASE},
+    {"busy read only by acquire", {"lmki_bias_revoke"}, "busy", LOADS, ACQUIRE},
+    {"busy not set", {"bias_begin"}, "", STORES, LEFT_OUT},
+    {"busy cleared relaxed", {"bias_end"}, "", STORES, RELAXED},
+    {0}};
+
+/* ---- Give up: after a query for the slowest, two moves of other cursors spend the bias ---- */
+
+static void spend(void)
+{
+    advance(cursors[1], lsn(2));
+    advance(cursors[1], lsn(3));
+    advance_first();
+}
+
+static const weakening give_up_weakenings[] = {
+    {"bias given up relaxed", {"bias_spend"}, "", STORES, RELAXED},
+    {"bias read relaxed by a locker", {"set_lock"}, "", LOADS, RELAXED},
+    {0}};
+
+static void lock_once(void)
+{
+    count_through(2);
+}
+
+/* ---- In turn: the first thread may stall with a stale bias while the second gains it ---- */
+
+static void gain_and_advance_second(void)
+{
+    ask_for_the_bias();
+    advance_second();
+}
+
+static const weakening in_turn_weakenings[] = {
+    {"record stored relaxed", {"lmki_bias_grant"}, "record", STORES, RELAXED},
+    {"record read relaxed", {"bias_begin"}, "bias.record", LOADS, RELAXED},
+    {0}};
+
+const scenario scenarios[] = {
+    {"revoke",
+     20000,
+     biased_set_up,
+     {advance_first, advance_second, lock},
+     both_have_moved,
+     revoke_weakenings},
+    {"give-up", 10000, biased_set_up, {spend, lock_once}, both_have_moved, give_up_weakenings},
+    {"in-turn",
+     40000,
+     biased_set_up,
+     {advance_first, gain_and_advance_second, lock_once},
+     both_have_moved,
+     in_turn_weakenings},
+    {0}};

@@ -1,0 +1,215 @@
+/* Every wait ends, and every wake that is due is made. A lost sleeper shows as a deadlock. */
+#include "calls.h"
+
+#include <lowmark/watch.h>
+
+enum {
+    FOR_EVER = -1
+};
+
+static lmk_watch *watches[2];
+static uint32_t wakes[2];
+static bool is_wake_due[2];
+static size_t quorum;
+
+/* It reads the entry, which stands for what a caller frees after lmk_watch_destroy. */
+static void count_wake(void *context)
+{
+    machine_yield();
+    read_entry();
+    ++*(uint32_t *)context;
+}
+
+static void set_up(void)
+{
+    create();
+    for (uint32_t i = 0; i < 2; i++) {
+        cursors[i] = add(lsn(1));
+        wakes[i] = 0;
+        REQUIRE(lmk_watch_create(set, count_wake, &wakes[i], &watches[i]) == LMK_OK);
+    }
+    quorum = machine_random(3);
+    if (machine_random(2)) {
+        machine_act_as(0);
+        ask_for_the_bias();
+        machine_act_as(MACHINE_THREADS);
+    }
+}
+
+/* ---- Sleep: either the flush sees a move, or the move sees the watch ---- */
+
+static void advance_first(void)
+{
+    advance(cursors[0], lsn(5));
+}
+
+static void move_second(void)
+{
+    const uint32_t way = machine_random(4);
+    if (way == 0) {
+        REQUIRE(lmk_cursor_seek(cursors[1], lsn(5)) == LMK_OK);
+    } else if (way == 1) {
+        REQUIRE(lmk_cursor_untrack(cursors[1]) == LMK_OK);
+        add(lsn(5));
+    } else {
+        advance(cursors[1], lsn(5));
+    }
+}
+
+static void wait_for_5(void)
+{
+    REQUIRE(lmk_watch_wait(watches[0], lsn(5), quorum, FOR_EVER) == LMK_OK);
+}
+
+static void wait_without_a_watch(void)
+{
+    if (machine_random(2))
+        REQUIRE(lmk_set_wait_reached(set, lsn(3), FOR_EVER) == LMK_OK);
+}
+
+static const weakening sleep_weakenings[] = {
+    {"fence only acq_rel", {"full_fence"}, "", FENCES, ACQ_REL},
+    {"board read only by acquire", {"set_watching"}, "", LOADS, ACQUIRE},
+    {0}};
+
+/* ---- Re-arm: both watches are armed, and each moves in the list while the cursors pass ---- */
+
+/* The cursors end at 5. A wake that is on its way for the former position counts too. */
+static void arm(uint32_t watch, uint64_t offset)
+{
+    wakes[watch] = 0;
+    const lmk_status status = lmk_watch_wait(watches[watch], lsn(offset), quorum, 0);
+    REQUIRE(status == LMK_TIMEOUT || (status == LMK_OK && offset <= 5));
+    is_wake_due[watch] = status == LMK_TIMEOUT && offset <= 5;
+}
+
+static void armed_set_up(void)
+{
+    set_up();
+    advance(cursors[1], lsn(5));
+    quorum = quorum ? 2 : 0;
+    for (uint32_t i = 0; i < 2; i++)
+        arm(i, 3 + i);
+}
+
+static void rearm_first(void)
+{
+    arm(0, machine_random(2) ? 5 : 9);
+}
+
+static void rearm_second(void)
+{
+    if (machine_random(2))
+        arm(1, 2);
+}
+
+static void due_wakes_were_made(void)
+{
+    for (uint32_t i = 0; i < 2; i++)
+        REQUIRE(wakes[i] > 0 || !is_wake_due[i]);
+}
+
+static const weakening rearm_weakenings[] = {
+    {"version stored relaxed", {"step_version"}, "", STORES, RELAXED},
+    {"list read relaxed", {"count_move_in_order"}, "", LOADS, RELAXED},
+    {"version not stepped", {"step_version"}, "", STORES, LEFT_OUT},
+    {0}};
+
+/* ---- Destroy: no wake runs after it, and the next user of the watch gets none of them ---- */
+
+static void destroy_and_reuse(void)
+{
+    lmk_watch_destroy(watches[0]);
+    delete_entry();
+    REQUIRE(lmk_set_wait_reached(set, lsn(5), FOR_EVER) == LMK_OK);
+}
+
+static void one_armed_set_up(void)
+{
+    set_up();
+    advance(cursors[1], lsn(5));
+    REQUIRE(lmk_watch_wait(watches[0], lsn(3), 0, 0) == LMK_TIMEOUT);
+}
+
+static const weakening destroy_weakenings[] = {
+    {"wakers counted relaxed", {"try_wake"}, "wakers", UPDATES, RELAXED},
+    {"wakers read relaxed", {"lmk_watch_destroy"}, "", LOADS, RELAXED},
+    {"wakers not counted", {"try_wake"}, "wakers", UPDATES, LEFT_OUT},
+    {"countdown not cleared", {"lmki_watch_disarm"}, "countdown", STORES, LEFT_OUT},
+    {0}};
+
+/* ---- Cancel and interrupt: each ends a wait that nothing else would ---- */
+
+static void wait_to_be_cancelled(void)
+{
+    REQUIRE(lmk_watch_wait(watches[0], lsn(9), quorum, FOR_EVER) == LMK_INTERRUPTED);
+}
+
+static void cancel(void)
+{
+    lmk_watch_cancel(watches[0]);
+}
+
+static const weakening cancel_weakenings[] = {
+    {"cancel does not release",
+     {"lmk_watch_cancel", "ck_ec32_add_mp"},
+     "",
+     STORES | FENCES,
+     RELAXED},
+    {"ticket does not acquire", {"lmk_watch_wait", "ck_ec32_value"}, "", LOADS | FENCES, RELAXED},
+    {0}};
+
+/* The wait makes the set's first watch. */
+static void no_watch_set_up(void)
+{
+    create();
+    cursors[0] = add(lsn(1));
+}
+
+static void wait_to_be_interrupted(void)
+{
+    REQUIRE(lmk_set_wait_reached(set, lsn(9), FOR_EVER) == LMK_INTERRUPTED);
+}
+
+static void interrupt(void)
+{
+    lmk_set_interrupt(set);
+}
+
+static const weakening interrupt_weakenings[] = {
+    {"flag stored only by release", {"lmk_set_interrupt"}, "", STORES, RELEASE},
+    {"watches read only by acquire", {"lmki_watches_signal_all"}, "", LOADS, ACQUIRE},
+    {"new watch stored relaxed", {"lmki_watch_take"}, "made", STORES, RELAXED},
+    {0}};
+
+const scenario scenarios[] = {{"sleep",
+                               20000,
+                               set_up,
+                               {advance_first, move_second, wait_for_5, wait_without_a_watch},
+                               NULL,
+                               sleep_weakenings},
+                              {"re-arm",
+                               40000,
+                               armed_set_up,
+                               {advance_first, rearm_first, rearm_second},
+                               due_wakes_were_made,
+                               rearm_weakenings},
+                              {"destroy-watch",
+                               10000,
+                               one_armed_set_up,
+                               {advance_first, destroy_and_reuse},
+                               NULL,
+                               destroy_weakenings},
+                              {"cancel",
+                               5000,
+                               set_up,
+                               {advance_first, wait_to_be_cancelled, cancel},
+                               NULL,
+                               cancel_weakenings},
+                              {"interrupt",
+                               5000,
+                               no_watch_set_up,
+                               {wait_to_be_interrupted, wait_to_be_interrupted, interrupt},
+                               NULL,
+                               interrupt_weakenings},
+                              {0}};

@@ -1,0 +1,208 @@
+/*
+ * The published slowest position (witness.h, slowest.c, retention.c). Two threads advance, on one
+ * cursor or on two. The lock's holder looks for the slowest twice, and may raise the floor to it.
+ * In place of the second advance, a call may untrack a cursor, or put one back as a seek or an add
+ * does. A reader takes no lock. marks.pml justifies the flush.
+ *
+ * Checked: an answer is whole, includes every change that had returned, and is not below the floor
+ * that the caller could have seen. So a raise that finds it at the floor has nothing to do.
+ */
+#define NONE 9 /* the position of a cursor that is not tracked */
+#define min(a, b) ((a) < (b) -> (a) : (b))
+#define max(a, b) ((a) > (b) -> (a) : (b))
+#define LOWEST(array) min(array[0], array[1])
+
+byte pos[2] = { 1, 2 };
+byte indexed[2] = { 1, 2 };
+byte floor;
+bool locked;
+
+#define NULL 0
+#define CURSOR(cursor) (1 + (cursor))
+/* Both halves of the answer hold the same number, so a torn read shows. */
+byte sequence, witness, segment, offset;
+
+/* For the checks. */
+byte returned[2] = { 1, 2 }; /* no answer may put the cursor below this */
+byte least;                  /* that the reader may be told */
+bool has_rewound, overlaps_a_rewind;
+
+inline lock()
+{
+    atomic { !locked -> locked = true }
+}
+
+inline withdraw(cursor)
+{
+    if
+    :: witness == CURSOR(cursor) -> witness = NULL
+    :: else
+    fi
+}
+
+proctype advancer(byte cursor; byte to)
+{
+    withdraw(cursor);
+    if
+    :: atomic { pos[cursor] < to -> pos[cursor] = to }
+#ifdef FAULT_STAYING_PUT_DOES_NOT_WITHDRAW
+    :: pos[cursor] == to -> goto done
+#else
+    :: pos[cursor] == to
+#endif
+    :: pos[cursor] > to -> goto refused
+    fi;
+#ifndef FAULT_NO_LOOK_AFTER_THE_COMMIT
+    withdraw(cursor);
+#endif
+done:
+    returned[cursor] = max(returned[cursor], min(to, pos[cursor]));
+refused:
+    skip
+}
+
+inline publish()
+{
+    sequence++;
+    segment = seen;
+    offset = seen;
+#ifdef FAULT_WORD_CHECKED_BEFORE_THE_STORE
+    if
+    :: pos[cursor] == seen -> witness = CURSOR(cursor)
+    :: else -> witness = NULL
+    fi;
+    sequence++
+#else
+    witness = CURSOR(cursor);
+#ifdef FAULT_WORD_CHECKED_OUTSIDE_THE_SEQLOCK
+    sequence++;
+#endif
+    if
+    :: pos[cursor] != seen -> witness = NULL
+    :: else
+    fi;
+#ifndef FAULT_WORD_CHECKED_OUTSIDE_THE_SEQLOCK
+    sequence++
+#endif
+#endif
+}
+
+/* Any stale entry may be the one after which it flushes, or yields the lock. */
+inline find_slowest()
+{
+    do
+    :: if
+       :: indexed[0] <= indexed[1] -> cursor = 0
+       :: indexed[1] <= indexed[0] -> cursor = 1
+       fi;
+#ifdef FAULT_TRUSTS_THE_INDEX
+       seen = indexed[cursor];
+#else
+       seen = pos[cursor];
+#endif
+       if
+       :: seen == indexed[cursor] -> publish(); break
+       :: seen != indexed[cursor] && is_flushed ->
+#ifndef FAULT_OLD_ANSWER_OUTLASTS_A_FLUSH
+           witness = NULL;
+#endif
+           seen = indexed[cursor];
+           break
+       :: else ->
+           indexed[cursor] = seen;
+           if
+           :: indexed[0] = pos[0]; indexed[1] = pos[1]; is_flushed = true
+           :: locked = false; lock()
+           fi
+       fi
+    od
+}
+
+proctype holder()
+{
+    byte calls, cursor, seen, due;
+    bool is_flushed;
+    do
+    :: calls < 2 ->
+        atomic { lock(); due = LOWEST(returned) }
+        find_slowest();
+        atomic { assert(seen >= due || has_rewound); due = 0; cursor = 0; is_flushed = false }
+        if
+        :: floor = max(floor, seen)
+        :: skip
+        fi;
+        atomic { locked = false; calls++; seen = 0 }
+    :: break
+    od
+}
+
+proctype untracker()
+{
+    lock();
+#ifndef FAULT_LEAVING_DOES_NOT_WITHDRAW
+    withdraw(0);
+#endif
+    pos[0] = NONE;
+    atomic { indexed[0] = NONE; locked = false }
+    returned[0] = NONE
+}
+
+proctype rewinder()
+{
+    lock();
+    withdraw(1);
+#ifndef FAULT_REWIND_DOES_NOT_WITHDRAW
+    if
+    :: segment >= floor -> witness = NULL
+    :: else
+    fi;
+#endif
+    d_step {
+        pos[1] = floor;
+        returned[1] = floor;
+        least = min(least, floor);
+        has_rewound = true;
+        overlaps_a_rewind = true
+    }
+    atomic { indexed[1] = floor; locked = false }
+}
+
+/* It stops where the read fails, since the caller would then do as the holder does. */
+proctype reader()
+{
+    byte version, seen_segment, seen_offset;
+    d_step { least = max(LOWEST(returned), floor); overlaps_a_rewind = false }
+#ifdef FAULT_ACCEPTS_AN_ODD_SEQUENCE
+    version = sequence;
+#else
+    atomic { sequence % 2 == 0 -> version = sequence }
+#endif
+end_withdrawn:
+    witness != NULL;
+    seen_segment = segment;
+    seen_offset = offset;
+end_changed:
+    atomic {
+#ifndef FAULT_NO_SECOND_LOOK
+        sequence == version;
+#endif
+        assert(seen_segment == seen_offset && seen_segment >= least &&
+               (overlaps_a_rewind || seen_segment <= LOWEST(pos)))
+    }
+}
+
+init
+{
+    atomic {
+        run advancer(0, 2);
+        if
+        :: run advancer(0, 2)
+        :: run advancer(0, 3)
+        :: run advancer(1, 3)
+        :: run untracker()
+        :: run rewinder()
+        fi;
+        run holder();
+        run reader()
+    }
+}
