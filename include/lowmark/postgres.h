@@ -16,8 +16,8 @@
  * handle's first call there, it gives LMK_UNAVAILABLE, once, to report the change.
  *
  * Calls give LMK_UNAVAILABLE, and say why, if the store has gone back to a state earlier than this
- * handle has seen, or if the server is a standby. A handle that was opened on a standby may read
- * the log there, and nothing else.
+ * handle has seen, or if the server is a standby. A handle that was opened on a standby alone may
+ * read there, and what it reads may lag.
  *
  * On a borrowed connection, a call joins the transaction that is open, if any, and reads from its
  * snapshot. A commit is then final only when the caller's is, and its version must not be used if

@@ -47,16 +47,11 @@ static lmk_status refuse_host(const struct call *call, const char *message)
     return FAIL(call->error, LMK_UNAVAILABLE, "%s", message);
 }
 
-lmk_status lmki_history_refuse_standby(const struct call *call)
-{
-    return refuse_host(
-        call, "PostgreSQL: the server is a standby, which may lag; connect to the primary");
-}
-
 static lmk_status accept_state(struct call *call)
 {
     if (!call->found.history && call->postgres->connector.found_primary)
-        return lmki_history_refuse_standby(call);
+        return refuse_host(
+            call, "PostgreSQL: the server is a standby, which may lag; connect to the primary");
     if (has_gone_back(call))
         return refuse_host(call,
                            "the store is older than this handle last saw it: this is a former "

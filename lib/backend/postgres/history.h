@@ -17,7 +17,4 @@ lmk_status lmki_history_read(struct call *call, void (*queue_all)(struct call *)
 /* As lmki_write_lock, with the same checks as a read. */
 lmk_status lmki_history_lock(struct call *call);
 
-/* Fails with LMK_UNAVAILABLE, and has the next call look for the primary. */
-lmk_status lmki_history_refuse_standby(const struct call *call);
-
 #endif

@@ -22,8 +22,6 @@ static lmk_status read_record(struct call *call, lmk_record *record)
     const lmk_status status = lmki_history_read(call, queue_get, 0);
     if (status != LMK_OK)
         return status;
-    if (!call->found.history)
-        return lmki_history_refuse_standby(call);
     /* A record carries no epoch, so the get that discovers a change has to report it. */
     if (call->found.history != known_history)
         return FAIL(call->error, LMK_UNAVAILABLE,

@@ -36,11 +36,9 @@ BACKEND_TEST(postgres, a_standby_never_stands_in_for_the_primary)
     put_record(handle.store, "later", "");
     postgres_backend.close(&handle);
 
-    /* A handle that was opened on the standby may follow its log, and do nothing else. */
-    lmk_error error;
+    /* A handle that was opened on the standby may read it, as in 1.0, but not write. */
     handle = fixture_open(&replica, (struct opening){0});
-    CHECK_STATUS(try_get(handle.store, "new", &error), LMK_UNAVAILABLE);
-    CHECK_SAYS(error, "standby");
+    CHECK_STATUS(try_get(handle.store, "old", NULL), LMK_OK);
     CHECK_STATUS(try_op(handle.store, logged_put("new", LMK_ABSENT, ""), NULL), LMK_UNAVAILABLE);
     CHECK_EQUAL(rows_in_log(handle.log), 1);
     postgres_backend.close(&handle);
