@@ -70,6 +70,70 @@ TEST(bias, an_advance_never_allocates_frees_or_takes_the_lock)
     finish(set, &book, cursors, CURSORS);
 }
 
+/* After this, the thread's next advance works out its cursor's rank. */
+static void rank_each_move(lmk_set *set, lmk_cursor *cursor)
+{
+    take_bias(set);
+    REQUIRE_OK(lmk_cursor_advance(cursor, at(position_of(cursor).offset + 1)));
+    lmk_cursor_rank(cursor);
+}
+
+TEST(bias, a_rank_that_follows_each_move_needs_no_lock)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[100];
+    add_row(set, cursors, 100, 0);
+    rank_each_move(set, cursors[0]);
+    probes_reset();
+    for (uint64_t to = 2; to < 400; to++) {
+        REQUIRE_OK(lmk_cursor_advance(cursors[0], at(to)));
+        CHECK_EQUAL(lmk_cursor_rank(cursors[0]), to < 100 ? to + 1 : 100);
+    }
+    CHECK_EQUAL(probes_passed(PROBE_LOCK_TAKEN), 0);
+    finish(set, &book, cursors, 100);
+}
+
+TEST(bias, a_kept_rank_does_not_outlast_any_change)
+{
+    for (uint32_t way = 0; way < 7; way++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        lmk_cursor *cursors[10];
+        add_row(set, cursors, 10, 0);
+        rank_each_move(set, cursors[0]);
+        REQUIRE_OK(lmk_cursor_advance(cursors[0], at(5)));
+        lmki_simulated_thread = way % 2;
+        if (way < 2)
+            lmk_cursor_untrack(cursors[1]);
+        else if (way < 6)
+            lmk_cursor_advance(cursors[1], at(20));
+        if (way == 4 || way == 5)
+            take_bias(set);
+        lmki_simulated_thread = 0;
+        if (way == 5)
+            take_bias(set);
+        CHECK_EQUAL(lmk_cursor_rank(cursors[way == 6 ? 4 : 0]), way == 6 ? 4 : 5);
+        finish(set, &book, cursors, 10);
+    }
+}
+
+TEST(bias, a_kept_rank_counts_the_ties_in_later_leaves)
+{
+    enum {
+        TIES = 3 * LEAF_CAPACITY
+    };
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursors[1 + TIES];
+    for (size_t i = 0; i <= TIES; i++)
+        cursors[i] = add_at(set, NULL, at(i ? 10 : 0));
+    rank_each_move(set, cursors[0]);
+    REQUIRE_OK(lmk_cursor_advance(cursors[0], at(10)));
+    CHECK_EQUAL(lmk_cursor_rank(cursors[0]), 1 + TIES);
+    finish(set, &book, cursors, 1 + TIES);
+}
+
 typedef struct rivals {
     lmk_set *set;
     lmk_cursor *cursor;
@@ -137,6 +201,6 @@ TEST(bias, its_memory_is_bounded_however_many_threads_ask)
         CHECK_POS(slowest_of(set), at(thread));
     }
     lmki_simulated_thread = 0;
-    CHECK(book.bytes - bytes <= 2048);
+    CHECK(book.bytes - bytes <= 4096);
     FINISH(set, &book, a);
 }

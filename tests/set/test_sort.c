@@ -1,6 +1,7 @@
+#include "set/index/radix.h"
 #include "set/index/sort.h"
 #include "set/storage/cursor.h"
-#include "support/harness.h"
+#include "support/fixture.h"
 #include "support/probes.h"
 #include "support/random.h"
 
@@ -119,4 +120,27 @@ TEST(sort, bad_pivots_end_in_heapsort)
     }
     check_sort(input, COUNT);
     CHECK(probes_passed(PROBE_SORT_HEAP) > 0);
+}
+
+/* Each position differs from the others within the leading 32 bits of their spread. */
+TEST(sort, the_rough_sort_orders_cursors_that_are_well_apart)
+{
+    static const lmk_pos strides[] = {
+        {0, 1}, {0, 70001}, {0, UINT64_C(1) << 55}, {1, 0}, {UINT64_C(1) << 50, 977}};
+    for (size_t shape = 0; shape < sizeof strides / sizeof *strides; shape++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        lmk_cursor *cursors[MOST];
+        for (uint64_t i = 0; i < MOST; i++) {
+            const uint64_t rank = i * 77 % MOST;
+            cursors[i] = add_at(
+                set, NULL,
+                (lmk_pos){5 + rank * strides[shape].segment, 9 + rank * strides[shape].offset});
+        }
+        uint64_t scratch[2 * MOST];
+        const uint64_t *order = lmki_sort_roughly(cursors, MOST, scratch);
+        for (uint64_t rank = 0; rank < MOST; rank++)
+            CHECK_EQUAL((uint32_t)order[rank] * 77 % MOST, rank);
+        finish(set, &book, cursors, MOST);
+    }
 }

@@ -32,6 +32,16 @@ static void change_thread(model *self)
     lmki_simulated_thread = choose(self, 3);
 }
 
+/* A thread with this habit has each rank worked out by the move before it. */
+static void advance_and_rank(model *self, seat *one)
+{
+    for (uint32_t times = choose(self, 4); times > 0; times--) {
+        model_advance(self, one);
+        model_ask_about_cursor(self, one);
+    }
+    model_advance(self, one);
+}
+
 static uint32_t all_wakes(const model *self)
 {
     uint32_t wakes = 0;
@@ -50,7 +60,7 @@ typedef struct step_kind {
 } step_kind;
 
 enum {
-    WEIGHTS = 37
+    WEIGHTS = 38
 };
 
 static const step_kind step_kinds[] = {
@@ -63,6 +73,7 @@ static const step_kind step_kinds[] = {
     {1, .on_one_seat = model_take_over},
     {1, .on_one_seat = model_evict_if},
     {2, .on_one_seat = model_ask_about_cursor},
+    {1, .on_one_seat = advance_and_rank},
     {1, .on_set = model_evict},
     {2, .on_set = model_watch},
     {1, .on_set = change_thread},

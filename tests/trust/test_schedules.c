@@ -290,6 +290,19 @@ TEST(schedules, the_bias_passes_between_threads_that_stall_with_it)
     }
 }
 
+TEST(schedules, a_rank_that_a_move_has_kept_is_never_stale)
+{
+    const script others[] = {DOES(ADVANCE(1, 9)), DOES(ADVANCE(1, 9), AT(5, COUNT)),
+                             DOES(ADVANCE(0, 9)), DOES(ON(1, UNTRACK)), DOES(SEEK(2, 1))};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        explore_plot(
+            (plot){SPARSE, DOES(ON(0, RANK), ADVANCE(0, 5), ON(0, RANK)),
+                   .scripts = {DOES(ADVANCE(0, 6), ON(0, RANK), ADVANCE(0, 7), ON(0, RANK)),
+                               others[i]},
+                   .biased = true},
+            2);
+}
+
 TEST(schedules, anything_may_change_while_a_long_call_has_yielded)
 {
     const script long_calls[] = {DOES(AT(9, COUNT)), DOES(AT(12, RAISE_FLOOR)), DOES(AT(10, EVICT)),

@@ -5,6 +5,9 @@ void model_ask_about_cursor(model *self, seat *one)
 {
     AGREES(lmk_cursor_rank(one->handle) ==
            (is_tracked(one) ? count_tracked(self, one->pos, true) : 0));
+    /* A find takes the lock, which would end a run of ranks that need none. */
+    if (choose(self, 2))
+        return;
     lmk_cursor *found = NULL;
     const bool listed = one->named && is_present(one);
     AGREES(lmk_set_find(self->set, name_of(self, one).text, &found) ==
