@@ -68,8 +68,9 @@ typedef struct lmk_set_options {
      */
     void (*release_data)(void *context, void *data);
     /*
-     * Give both or neither, for all of this set's memory. size is a multiple of alignment. They
-     * must be thread-safe, must not call the set, and must return normally, as a lock may be held.
+     * Give both or neither, for all of this set's memory. size is a multiple of alignment, which is
+     * a power of two and at least 8. They must be thread-safe, must not call the set, and must
+     * return normally, as a lock may be held.
      */
     void *(*allocate)(void *context, size_t size, size_t alignment);
     void (*deallocate)(void *context, void *block, size_t size, size_t alignment);
@@ -153,7 +154,8 @@ LMK_API lmk_status lmk_cursor_position(const lmk_cursor *cursor, lmk_pos *pos,
  * LMK_EVICTED or LMK_REMOVED. It never allocates.
  *
  * A step of under 2^32 within a segment is lock-free. Any other takes this cursor's own spin lock,
- * and so may wait for such a step, a seek, a take-over or an ack on the same cursor.
+ * and so may wait for such a step, a seek or a take-over of the same cursor, or for a call that is
+ * using its acknowledged ranges.
  */
 LMK_API lmk_status lmk_cursor_advance(lmk_cursor *cursor, lmk_pos to);
 

@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-    SAVE_BUFFER_BYTES = 32 * 1024
+    SAVE_BUFFER_BYTES = 32 * 1024,
+    SAVE_ALIGNMENT = sizeof(void *) /* the least that a hook's posix_memalign accepts */
 };
 
 typedef struct image_writer {
@@ -40,9 +41,9 @@ static bool save_make_room(image_writer *writer)
 {
     if (writer->used > 0)
         return save_flush(writer);
-    set_free_unlocked(writer->allocator, writer->buffer, writer->capacity, 1);
+    set_free_unlocked(writer->allocator, writer->buffer, writer->capacity, SAVE_ALIGNMENT);
     writer->capacity *= 2;
-    writer->buffer = set_allocate_unlocked(writer->allocator, writer->capacity, 1);
+    writer->buffer = set_allocate_unlocked(writer->allocator, writer->capacity, SAVE_ALIGNMENT);
     if (!writer->buffer)
         writer->status = LMK_NO_MEMORY;
     return writer->status == LMK_OK;
@@ -133,12 +134,13 @@ lmk_status lmk_set_save(lmk_set *set, bool (*write)(void *context, const void *b
 {
     if (!set || !write)
         return LMK_INVALID;
-    image_writer writer = {.write = write,
-                           .context = context,
-                           .allocator = &set->allocator,
-                           .buffer = set_allocate_unlocked(&set->allocator, SAVE_BUFFER_BYTES, 1),
-                           .used = sizeof(image_header),
-                           .capacity = SAVE_BUFFER_BYTES};
+    image_writer writer = {
+        .write = write,
+        .context = context,
+        .allocator = &set->allocator,
+        .buffer = set_allocate_unlocked(&set->allocator, SAVE_BUFFER_BYTES, SAVE_ALIGNMENT),
+        .used = sizeof(image_header),
+        .capacity = SAVE_BUFFER_BYTES};
     if (!writer.buffer)
         return LMK_NO_MEMORY;
 
@@ -151,7 +153,7 @@ lmk_status lmk_set_save(lmk_set *set, bool (*write)(void *context, const void *b
         save_trailer(&writer);
 
     if (writer.buffer)
-        set_free_unlocked(writer.allocator, writer.buffer, writer.capacity, 1);
+        set_free_unlocked(writer.allocator, writer.buffer, writer.capacity, SAVE_ALIGNMENT);
     if (writer.status == LMK_OK && floor)
         *floor = header.floor;
     return writer.status;

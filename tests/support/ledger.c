@@ -24,7 +24,7 @@ static void *allocate(void *context, size_t size, size_t alignment)
     ledger *book = context;
     const size_t margin = margin_for(alignment);
     void *start;
-    add(&book->misfits, size % alignment != 0);
+    add(&book->misfits, size % alignment != 0 || alignment % sizeof(void *) != 0);
     if (add(&book->requests, 1) == book->fail_at || book->fail_all ||
         (book->most_bytes && add(&book->bytes, 0) + size > book->most_bytes) ||
         posix_memalign(&start, margin, margin + size) != 0) {

@@ -11,7 +11,7 @@ typedef struct ledger {
     _Atomic uint64_t requests; /* failed ones too */
     _Atomic uint64_t failures;
     _Atomic uint64_t frees;
-    _Atomic uint64_t misfits;    /* requests whose size is no multiple of the alignment */
+    _Atomic uint64_t misfits;    /* requests that aligned_alloc or posix_memalign may refuse */
     _Atomic uint64_t bad_frees;  /* with another size or alignment than was asked for */
     _Atomic uint64_t releases;   /* calls of release_data */
     _Atomic uint64_t fail_at;    /* fails the request with this number, from 1 */
