@@ -56,6 +56,7 @@ typedef enum probe {
     /* Paths that a test wants to know it reached. */
     PROBE_ACK_CURSOR_READ,
     PROBE_SAVE_CURSOR_READ,
+    PROBE_WATCH_VISITED,
     PROBE_SORT_INSERTION,
     PROBE_SORT_ORDERED,
     PROBE_SORT_PARTITION,

@@ -25,7 +25,7 @@ static uint32_t find_marked(slot_tree *slots, uint32_t *from, lmk_cursor **found
 {
     uint32_t count = 0;
     while (count + GROUP_SIZE <= room) {
-        slot_page *page = lmki_slots_page_from(slots, *from);
+        slot_page *page = lmki_slots_marked_page_from(slots, *from);
         *from = page ? page->group.number + 1 : NO_MORE_PAGES;
         if (!page)
             break;

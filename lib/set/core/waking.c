@@ -53,15 +53,36 @@ static void count_move(lmk_watch *watch, const lmk_pos *from, const lmk_pos *to)
     }
 }
 
-/* Visits only the watches at or before `to`. False if the list changed meanwhile. */
+/*
+ * The first watch that is past `from`, or NULL; the result is void if the version has changed. It
+ * searches from both ends, so that neither the slowest cursors nor the fastest visit many watches.
+ */
+static lmk_watch *first_watch_past(watch_board *board, uint64_t version, lmk_pos from)
+{
+    lmk_watch *low = atomic_load(&board->lowest), *high = atomic_load(&board->highest);
+    for (lmk_watch *past = NULL; low && !pos_before(from, watch_position(low));
+         low = atomic_load(&low->higher)) {
+        PROBE(WATCH_VISITED);
+        if (!high || !pos_before(from, watch_position(high)) ||
+            atomic_load(&board->version) != version)
+            return past;
+        past = high;
+        high = atomic_load(&high->lower);
+    }
+    return low;
+}
+
+/* Counts down the watches that the move has passed. False if the list changed meanwhile. */
 static bool count_move_in_order(watch_board *board, const lmk_pos *from, const lmk_pos *to)
 {
     const uint64_t version = atomic_load(&board->version) & ~UINT64_C(1);
-    for (lmk_watch *watch = atomic_load(&board->lowest);
+    for (lmk_watch *watch = from ? first_watch_past(board, version, *from)
+                                 : atomic_load(&board->lowest);
          watch && !(to && pos_before(*to, watch_position(watch)));
          watch = atomic_load(&watch->higher)) {
         if (atomic_load(&board->version) != version)
             return false;
+        PROBE(WATCH_VISITED);
         count_move(watch, from, to);
     }
     return atomic_load(&board->version) == version;
@@ -129,10 +150,7 @@ void lmki_watch_give_back(lmk_watch *watch)
 static void link_neighbours(watch_board *board, lmk_watch *lower, lmk_watch *higher)
 {
     atomic_store_explicit(lower ? &lower->higher : &board->lowest, higher, memory_order_release);
-    if (higher)
-        higher->lower = lower;
-    else
-        atomic_store_explicit(&board->highest, lower, memory_order_release);
+    atomic_store_explicit(higher ? &higher->lower : &board->highest, lower, memory_order_release);
 }
 
 /* Release pairs with the loads of a counted move: one that sees a change sees the odd version. */
@@ -157,7 +175,7 @@ void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wa
     /* A new wait is usually for the highest position yet, so the search starts there. */
     watch_board *board = atomic_load(&watch->set->watches);
     lmk_watch *lower = atomic_load(&board->highest), *higher = NULL;
-    for (; lower && pos_before(pos, watch_position(lower)); lower = lower->lower)
+    for (; lower && pos_before(pos, watch_position(lower)); lower = atomic_load(&lower->lower))
         higher = lower;
     step_version(board);
     link_neighbours(board, watch, higher);
@@ -190,7 +208,7 @@ void lmki_watch_disarm(lmk_watch *watch)
     atomic_store(&watch->countdown, atomic_load(&watch->countdown) & ~COUNTDOWN_MOVES);
     watch_board *board = atomic_load(&watch->set->watches);
     step_version(board);
-    link_neighbours(board, watch->lower, atomic_load(&watch->higher));
+    link_neighbours(board, atomic_load(&watch->lower), atomic_load(&watch->higher));
     step_version(board);
     watch->is_listed = false;
     /* Relaxed: a move that misses this only looks at an empty list. */

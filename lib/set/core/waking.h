@@ -33,8 +33,7 @@ struct lmk_watch {
     bool is_listed;          /* only the watch's user reads or changes this */
     _Atomic uint32_t wakers; /* threads that may be running wake */
     event_count woken;       /* what its wait sleeps on */
-    _Atomic(lmk_watch *) higher;
-    lmk_watch *lower;
+    _Atomic(lmk_watch *) lower, higher;
     lmk_watch *next_made, *next_unused;
 
     lmk_set *set;
