@@ -8,6 +8,7 @@
 #include "base/sanitizer.h"
 
 #include <ck_spinlock.h>
+#include <stdatomic.h>
 
 /* ck_md.h is not per architecture on Debian, and an x86 one would drop every fence in silence. */
 #if !defined(__x86_64__) && defined(CK_MD_TSO)
@@ -57,6 +58,13 @@ void lmki_lock_contended(write_lock *lock);
 static inline bool lock_try(write_lock *lock)
 {
     return spin_try_lock(&lock->held);
+}
+
+/* The load pairs with the unlock. ck's own test would add a full fence on arm64. */
+static inline bool lock_is_held(const write_lock *lock)
+{
+    return atomic_load_explicit((const _Atomic unsigned int *)&lock->held.value,
+                                memory_order_acquire);
 }
 
 static inline void lock_acquire(write_lock *lock)

@@ -204,3 +204,43 @@ TEST(bias, its_memory_is_bounded_however_many_threads_ask)
     CHECK(book.bytes - bytes <= 4096);
     FINISH(set, &book, a);
 }
+
+typedef struct fiber_runtime {
+    ledger book; /* first, so that the ledger's hooks can share this context */
+    lmk_cursor *ready_to_advance;
+} fiber_runtime;
+
+/* Stands for an allocator that waits for a fiber's mutex, while its thread runs another fiber. */
+static void *allocate_after_yield(void *context, size_t size, size_t alignment)
+{
+    fiber_runtime *runtime = context;
+    if (runtime->ready_to_advance)
+        CHECK_STATUS(lmk_cursor_advance(runtime->ready_to_advance, at(10000)), LMK_OK);
+    runtime->ready_to_advance = NULL;
+    return ledger_options(&runtime->book).allocate(context, size, alignment);
+}
+
+TEST(bias, an_advance_leaves_the_index_alone_while_a_fiber_of_its_thread_holds_the_lock)
+{
+    enum {
+        CURSORS = LEAF_CAPACITY + 3
+    };
+    fiber_runtime runtime = {0};
+    lmk_set_options options = ledger_options(&runtime.book);
+    options.allocate = allocate_after_yield;
+    lmk_set *set = NULL;
+    REQUIRE_OK(lmk_set_create(&options, &set));
+    lmk_cursor *cursors[CURSORS];
+    add_row(set, cursors, CURSORS - 2, 0);
+    cursors[CURSORS - 2] = add_at(set, NULL, at(1));
+    take_bias(set);
+
+    /* The first leaf is full, so this add allocates in order to split it. */
+    runtime.ready_to_advance = cursors[3];
+    cursors[CURSORS - 1] = add_at(set, NULL, at(2));
+    CHECK(!runtime.ready_to_advance);
+    CHECK_EQUAL(lmk_set_count_at_or_before(set, at(9999)), CURSORS - 1);
+    CHECK_EQUAL(lmk_set_count_at_or_before(set, at(10000)), CURSORS);
+    REQUIRE(!broken_invariant(set));
+    finish(set, &runtime.book, cursors, CURSORS);
+}

@@ -151,6 +151,9 @@ static ALWAYS_INLINE bias_record *bias_begin(lmk_set *set)
 /* After the CAS. If true, the caller may act as the lock's holder until bias_end. */
 static ALWAYS_INLINE bool bias_confirm(const lmk_set *set)
 {
+    /* The holder can be another fiber of this thread, which has yielded in an allocator hook. */
+    if (UNLIKELY(lock_is_held(&set->lock)))
+        return false;
     /* Pairs with the store in lmki_bias_revoke. */
     return atomic_load(&set->biased_thread) == current_thread();
 }
