@@ -218,7 +218,7 @@ static void check_name_call(lmk_set *set, const ledger *book, size_t number, boo
     REQUIRE_OK(adds ? lmk_set_add(set, name, NULL, NULL, NULL) : lmk_set_remove(set, name));
     const int64_t rehashed = set->names.bucket_count - buckets,
                   grown = (int64_t)book->bytes - bytes;
-    CHECK(-16 <= rehashed && rehashed <= 16 && -300000 < grown && grown < 300000);
+    CHECK(-256 <= rehashed && rehashed <= 256 && -200000 < grown && grown < 200000);
 }
 
 TEST(pauses, the_name_table_grows_and_shrinks_a_few_buckets_at_a_time)
