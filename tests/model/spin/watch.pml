@@ -40,6 +40,14 @@ inline try_count()
     }
 }
 
+inline deliver_wake(by_a_call)
+{
+    if
+    :: by_a_call -> atomic { assert(!destroyed); wake_made = true }
+    :: else -> woken++
+    fi
+}
+
 inline try_wake()
 {
 #ifdef FAULT_WAKER_COUNTED_AFTER_THE_CAS
@@ -50,8 +58,7 @@ inline try_wake()
     try_count();
 #endif
     if
-    :: counted && seen_calls_wake -> atomic { assert(!destroyed); wake_made = true }
-    :: counted && !seen_calls_wake -> woken++
+    :: counted -> deliver_wake(seen_calls_wake)
     :: else
     fi;
     wakers--
@@ -168,34 +175,36 @@ inline arm(at, with_wake)
 /* Leaves `needed` 0 if the condition holds. */
 inline arm_unless_reached(at, with_wake)
 {
-    do
-    :: lock();
+    lock();
 #ifdef FAULT_FLUSHES_BEFORE_ARMING
-       flush();
-       arm(at, with_wake);
+    flush();
+    arm(at, with_wake);
 #else
-       arm(at, with_wake);
-       flush();
+    arm(at, with_wake);
+    flush();
 #endif
-       atomic {
-           needed = NEEDED(indexed);
+    atomic {
+        needed = NEEDED(indexed);
 #ifdef FAULT_COUNTED_MOVES_FORGOTTEN
-           is_armed = needed > 0;
-           moves = needed
+        is_armed = needed > 0;
+        moves = needed
 #else
-           is_armed = ENDLESS - moves < needed;
-           moves = (is_armed -> moves - ENDLESS + needed : moves)
+        is_armed = ENDLESS - moves < needed;
+        moves = (is_armed -> moves - ENDLESS + needed : moves)
 #endif
-       }
-       if
-       :: is_armed -> locked = false; break
-       :: else -> disarm(); locked = false
-       fi;
-       if
-       :: needed == 0 -> break
-       :: else
-       fi
-    od
+    }
+    if
+    :: is_armed
+    :: else ->
+        disarm();
+        if
+#ifndef FAULT_NO_WAKE_FOR_MOVES_DURING_ARMING
+        :: needed > 0 -> deliver_wake(with_wake)
+#endif
+        :: else
+        fi
+    fi;
+    locked = false
 }
 
 proctype sleeper()

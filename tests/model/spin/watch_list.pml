@@ -1,5 +1,5 @@
 /*
- * A move walks the list of watches without the lock (waking.c). Three watches are listed at 2, 4
+ * A move walks the list of watches without the lock (waking.h, waking.c). Three watches are listed at 2, 4
  * and 6. The lock's holder takes one of them out and puts it back at any position, or leaves it
  * out, and then does that again. The move goes from 1 or 5 to 5 or 7.
  *
@@ -83,13 +83,22 @@ active proctype holder()
 proctype mover(byte from; byte to)
 {
     byte seen, watch, top, counted, steps;
+    /* An advance first tests whether it can have passed any. */
     seen = version & ~1;
-    top = highest;
     watch = lowest;
+    top = highest;
     if
-    :: top && from >= position[top] -> watch = NULL
-    :: else
+    :: watch && top && to >= position[watch] && from < position[top]
+    :: else ->
+        if
+#ifndef FAULT_FIRST_TEST_NOT_VALIDATED
+        :: version != seen
+#endif
+        :: else -> goto done
+        fi
     fi;
+    atomic { seen = version & ~1; top = 0 }
+    watch = lowest;
     do
     :: watch && to >= position[watch] ->
 #ifndef FAULT_VERSION_CHECKED_ONLY_AT_THE_END
@@ -108,6 +117,7 @@ proctype mover(byte from; byte to)
 #endif
     :: else
     fi;
+done:
     assert(IS_SERVED(1) && IS_SERVED(2) && IS_SERVED(3))
 }
 

@@ -42,14 +42,20 @@ inline withdraw(cursor)
 
 proctype advancer(byte cursor; byte to)
 {
+    if
+    :: pos[cursor] == to ->
+        /* It stays put. The read of the answer is under the seqlock, so it counts as one step. */
+        if
+#ifndef FAULT_STAYING_PUT_DOES_NOT_WITHDRAW
+        :: witness == CURSOR(cursor) && (sequence % 2 || segment != to)
+#endif
+        :: else -> goto done
+        fi
+    :: else
+    fi;
     withdraw(cursor);
     if
-    :: atomic { pos[cursor] < to -> pos[cursor] = to }
-#ifdef FAULT_STAYING_PUT_DOES_NOT_WITHDRAW
-    :: pos[cursor] == to -> goto done
-#else
-    :: pos[cursor] == to
-#endif
+    :: atomic { pos[cursor] <= to -> pos[cursor] = to }
     :: pos[cursor] > to -> goto refused
     fi;
 #ifndef FAULT_NO_LOOK_AFTER_THE_COMMIT
@@ -101,13 +107,7 @@ inline find_slowest()
        seen = pos[cursor];
 #endif
        if
-       :: seen == indexed[cursor] -> publish(); break
-       :: seen != indexed[cursor] && is_flushed ->
-#ifndef FAULT_OLD_ANSWER_OUTLASTS_A_FLUSH
-           witness = NULL;
-#endif
-           seen = indexed[cursor];
-           break
+       :: seen == indexed[cursor] || is_flushed -> seen = indexed[cursor]; break
        :: else ->
            indexed[cursor] = seen;
            if
@@ -126,12 +126,17 @@ proctype holder()
     :: calls < 2 ->
         atomic { lock(); due = LOWEST(returned) }
         find_slowest();
-        atomic { assert(seen >= due || has_rewound); due = 0; cursor = 0; is_flushed = false }
+        atomic { assert(seen >= due || has_rewound); due = 0; is_flushed = false }
         if
-        :: floor = max(floor, seen)
+        :: floor < seen ->
+#ifndef FAULT_OLD_ANSWER_OUTLASTS_THE_FLOOR
+            witness = NULL;
+#endif
+            floor = seen
         :: skip
         fi;
-        atomic { locked = false; calls++; seen = 0 }
+        publish();
+        atomic { locked = false; calls++; cursor = 0; seen = 0 }
     :: break
     od
 }

@@ -77,7 +77,51 @@ static void gain_and_advance_second(void)
 
 static const weakening in_turn_weakenings[] = {
     {"record stored relaxed", {"lmki_bias_grant"}, "record", STORES, RELAXED},
-    {"record read relaxed", {"bias_begin"}, "bias.record", LOADS, RELAXED},
+    {"record read relaxed", {"bias_last_record"}, "", LOADS, RELAXED},
+    {0}};
+
+/* ---- Kept rank: a rank that is read without the lock has missed no change that had returned ----
+ */
+
+static _Atomic bool query_has_begun;
+static bool returned_first;
+static size_t rank;
+
+static void ranking_set_up(void)
+{
+    add_two();
+    machine_act_as(0);
+    ask_for_the_bias();
+    advance(cursors[0], lsn(2));
+    lmk_cursor_rank(cursors[0]);
+    machine_act_as(MACHINE_THREADS);
+    atomic_store(&query_has_begun, false);
+}
+
+static void advance_and_rank(void)
+{
+    advance(cursors[0], lsn(3));
+    atomic_store(&query_has_begun, true);
+    rank = lmk_cursor_rank(cursors[0]);
+}
+
+static void overtake_or_leave(void)
+{
+    if (machine_random(2))
+        advance(cursors[1], lsn(4));
+    else
+        REQUIRE(lmk_cursor_untrack(cursors[1]) == LMK_OK);
+    returned_first = !atomic_load(&query_has_begun);
+}
+
+static void rank_check(void)
+{
+    REQUIRE(rank == 1 || (rank == 2 && !returned_first));
+}
+
+static const weakening rank_weakenings[] = {
+    {"marks read only by acquire", {"bias_take_rank"}, "pending", LOADS, ACQUIRE},
+    {"bias read only by acquire", {"bias_take_rank"}, "biased_thread", LOADS, ACQUIRE},
     {0}};
 
 const scenario scenarios[] = {
@@ -94,4 +138,10 @@ const scenario scenarios[] = {
      {advance_first, gain_and_advance_second, lock_once},
      both_have_moved,
      in_turn_weakenings},
+    {"kept-rank",
+     20000,
+     ranking_set_up,
+     {advance_and_rank, overtake_or_leave, lock_once},
+     rank_check,
+     rank_weakenings},
     {0}};

@@ -111,7 +111,7 @@ static void due_wakes_were_made(void)
 
 static const weakening rearm_weakenings[] = {
     {"version stored relaxed", {"step_version"}, "", STORES, RELAXED},
-    {"list read relaxed", {"count_move_in_order"}, "", LOADS, RELAXED},
+    {"list read relaxed", {"count_move_in_order", "watches_may_be_passed"}, "", LOADS, RELAXED},
     {"version not stepped", {"step_version"}, "", STORES, LEFT_OUT},
     {0}};
 
