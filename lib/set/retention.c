@@ -21,9 +21,13 @@ static NOINLINE lmk_pos raise_floor_under_lock(lmk_set *set, lmk_pos limit)
     lmk_pos floor = latch_read(&set->floor);
     if (set->pins)
         wanted = pins_allow_floor(set->pins, floor, wanted);
-    /* Pairs with latch_read, and makes the floor visible to every thread when we return. */
-    if (pos_before(floor, wanted))
+    if (pos_before(floor, wanted)) {
+        /* A stalled advance can have left an answer published that is below the new floor. */
+        witness_withdraw_any(set);
+        /* Pairs with latch_read, and makes the floor visible to every thread when we return. */
         latch_write(&set->floor, floor = wanted, SEQ_CST_BEFORE_RMW);
+    }
+    PROBE(FLOOR_RAISED);
     witness_publish(set, &slowest);
     bias_note_query(set, QUERY_SLOWEST, NULL);
     set_unlock(set);

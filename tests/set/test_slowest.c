@@ -86,3 +86,37 @@ TEST(slowest, cursors_that_keep_moving_cannot_keep_it_searching)
     CHECK(slowest.offset <= position_of(both.cursors[0]).offset);
     finish(set, &book, both.cursors, 2);
 }
+
+static void advance_to_2(void *cursor)
+{
+    lmk_cursor_advance(cursor, at(2));
+}
+
+static void raise_to_2(void *set)
+{
+    lmk_set_raise_floor(set, at(2));
+}
+
+static void check_slowest_is_2(void *set)
+{
+    CHECK_POS(slowest_of(set), at(2));
+}
+
+TEST(slowest, is_never_below_a_floor_that_was_seen_first)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lmk_cursor *cursor = add_at(set, NULL, at(1));
+    actor advancer = {0}, raiser = {0}, asker = {0};
+    /* The advance stalls after its CAS, with its former position published. */
+    REQUIRE(actor_start(&advancer, advance_to_2, cursor, PROBE_ADVANCE_BEFORE_COMMIT, 0));
+    CHECK_POS(slowest_of(set), at(1));
+    REQUIRE(actor_continue(&advancer, PROBE_ADVANCE_COMMITTED, 0));
+    REQUIRE(actor_start(&raiser, raise_to_2, set, PROBE_FLOOR_RAISED, 0));
+    CHECK_POS(lmk_set_floor(set), at(2));
+    actor_start(&asker, check_slowest_is_2, set, PROBE_LOCK_BLOCKED, 0);
+    actor_join(&raiser);
+    actor_join(&asker);
+    actor_join(&advancer);
+    FINISH(set, &book, cursor);
+}

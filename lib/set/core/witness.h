@@ -87,6 +87,12 @@ static ALWAYS_INLINE bool witness_withdraw(lmk_set *set, const lmk_cursor *curso
     return true;
 }
 
+/* Relaxed, so a store that releases must follow. */
+static ALWAYS_INLINE void witness_withdraw_any(lmk_set *set)
+{
+    atomic_store_explicit(&set->slowest.witness, NULL, memory_order_relaxed);
+}
+
 /* Whether this cursor, which is at pos, may be the witness of an earlier position. */
 static inline bool witness_may_be_behind(const lmk_set *set, const lmk_cursor *cursor, lmk_pos pos)
 {
