@@ -52,7 +52,9 @@ FRAGMENTS := $(FIRST) \
     $(filter-out $(FIRST),$(sort $(wildcard */build.mk */*/build.mk */*/*/build.mk)))
 include $(FRAGMENTS)
 
-.PHONY: help clean packages
+# A target that is a plain word is never a file.
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9 -]*\):.*/\1/p' Makefile $(FRAGMENTS))
+
 packages: ## Install the Debian packages that every other target needs, but for test-arm64
 	@$(NEED) $(foreach list,$(filter-out ARM64_%,$(filter %_PACKAGES,$(.VARIABLES))),$($(list)))
 

@@ -7,7 +7,6 @@ $(PAGES)/%: %.md $(CORE_STATIC)
 $(PAGES)/docs/store: $(SQLITE_STATIC)
 $(PAGES)/docs/store: PAGE_FLAGS = -Wno-unused-parameter $(SQLITE_STATIC) $(SQLITE_LIBS)
 
-.PHONY: test-readme demo-store run-demo-store
 test-readme: $(PAGES)/README ## Run the README's program, and check that it prints what the README says
 	@said=$$($<) && echo "$$said" && grep -q -- "./a.out  *# $$said\$$" README.md
 
@@ -20,7 +19,6 @@ run-demo-store: $(PAGES)/docs/store
 
 # Doxygen warns of each public name that has no comment. LMK_TESTING is a switch of the build.
 MANUAL_PACKAGES = $(BUILD_PACKAGES) doxygen groff-base
-.PHONY: reference check-manual
 reference: ## Write the man pages to .build/man; read them with `man -M .build/man lowmark`
 	@$(NEED) $(MAN_PACKAGES)
 	@rm -rf .build/man && lib/packaging/man/generate .build/man/man3

@@ -17,7 +17,6 @@ $(BUILD)/lib/%.o: LOCAL_FLAGS += -Ilib -fPIC -fvisibility=hidden -fno-semantic-i
 # gcc 12 packs a position's halves into a vector and unpacks them again, on the set's longest paths.
 $(foreach folder,$(SET_FOLDERS),$(BUILD)/$(folder)/%.o): LOCAL_FLAGS += -fno-tree-slp-vectorize
 
-.PHONY: all
 all: $(CORE_STATIC) $(CORE_SHARED) ## Build the libraries (installs no packages)
 
 $(CORE_STATIC) $(CORE_SHARED): $(CORE_OBJECTS)

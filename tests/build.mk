@@ -14,7 +14,6 @@ $(TEST_RUNNER) $(TEST_RUNNER)-amalgamation $(TEST_RUNNER)-coverage: \
     $$(call objects_of,$$(TEST_SUPPORT_SOURCES) $$(TEST_SOURCES)) $$(TEST_ARCHIVES) $(CORE_STATIC)
 	$(call say,LD) $(LINK) $(filter %.o,$^) $(filter %.a,$^) $(TEST_LIBS) $(CORE_LIBS) -lcunit $(JEMALLOC) -o $@
 
-.PHONY: test run-tests
 test: ## Run the tests; ONLY=prefix picks some by "suite.name"
 	@$(NEED) $(TEST_PACKAGES)
 	@+$(SUBMAKE) VARIANT=check run-tests
@@ -36,7 +35,6 @@ FLAGS_tsan := -DLMK_TESTING -O1 -fsanitize=thread
 LIBC_ALLOCATOR_tsan := yes
 RUN_tsan := env TSAN_OPTIONS=halt_on_error=1
 
-.PHONY: sanitize sanitize-asan sanitize-tsan
 sanitize: ## Run the tests, the stress and the examples under ASan+UBSan and under TSan
 	@$(NEED) $(SANITIZE_PACKAGES)
 	@echo "Running both side by side; each prints when it is done."
@@ -64,12 +62,11 @@ $(BUILD)/counted/%.o: %.c
 	@mkdir -p $(@D)
 	$(call say,CC) $(COMPILE) -Ilib -O0 --coverage -fprofile-update=atomic -c $< -o $@
 
-COVERAGE_PACKAGES := gcovr
-.PHONY: test-amalgamation coverage
 test-amalgamation: ## Run the set's tests on the amalgamation
 	@$(NEED) $(TEST_PACKAGES)
 	@+$(SUBMAKE) VARIANT=check RUNNER=-amalgamation ONLY='$(or $(ONLY),$(SET_SUITES))' run-tests
 
+COVERAGE_PACKAGES := gcovr
 coverage: ## Measure the tests' coverage of the set, acks, save and shm; fails under 95% of lines or 90% of branches
 	@$(NEED) $(TEST_PACKAGES) $(COVERAGE_PACKAGES)
 	@rm -rf .build/check/counted .build/coverage && mkdir -p .build/coverage
@@ -105,7 +102,6 @@ $(ARM64_ROOT)/unpacked:
 	@rm -r $(ARM64_ROOT)/apt
 	@touch $@
 
-.PHONY: test-arm64
 test-arm64: $(ARM64_ROOT)/unpacked ## Cross-build the tests for arm64 and run them under qemu-user
 	@$(NEED) $(ARM64_TOOL_PACKAGES) pkg-config
 	@+$(SUBMAKE) VARIANT=arm64 AR=aarch64-linux-gnu-ar run-tests

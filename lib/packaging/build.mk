@@ -13,7 +13,6 @@ environment_of = $(foreach name,$(1),$(name)='$(subst ','\'',$(strip $($(name)))
 INSTALL_SETTINGS = $(call environment_of,BUILD CK_LIBS SQLITE_LIBS POSTGRES_LIBS DESTDIR PREFIX \
     LIBDIR INCLUDEDIR MANDIR RPATH)
 
-.PHONY: install uninstall dist deb amalgamation abi-check abi-baseline
 install: all ## Install under PREFIX (/usr/local); also LIBDIR and DESTDIR
 	@$(INSTALL_SETTINGS) lib/packaging/install put $(LIBRARIES)
 

@@ -2,7 +2,6 @@
 INSTALL_PACKAGES = $(EVERY_LIBRARY_PACKAGES) $(DEB_PACKAGES) $(MAN_PACKAGES) g++ clang cmake python3 git \
     man-db libjemalloc-dev lintian musl-tools
 
-.PHONY: check-install test-guards
 check-install: ## Build and run programs outside the checkout, by each way of taking lowmark in
 	@$(NEED) $(INSTALL_PACKAGES)
 	@JOBS=$(JOBS) tests/install/check
@@ -13,7 +12,6 @@ test-guards: ## Show that abi-check, check-manual and lint-layers catch planted 
 
 # Traces from other cursor containers are replayed if they lie beside the checkout.
 TRACES := ../shared/traces
-.PHONY: test-traces
 test-traces: $(CORE_STATIC)
 	@if [ -d $(TRACES) ]; then $(LINK) -Iinclude $(TRACES)/replay.c $< $(CORE_LIBS) -o $(BUILD)/replay && \
 	    $(BUILD)/replay $(TRACES)/*.trace; else echo "No $(TRACES) here: skipped."; fi

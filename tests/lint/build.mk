@@ -8,7 +8,6 @@ STRICT_FLAGS := -std=c11 -O2 -Wall -Wextra -Wconversion -Wshadow -Wstrict-protot
 LINT_INCLUDES = $(BASE_CPPFLAGS) -Ilib -Itests $(LINT_FLAGS)
 language_of = $(if $(filter %.cpp,$(1)),-std=c++17,-std=c11)
 
-.PHONY: lint format lint-files lint-format lint-layers run-lint-layers
 lint: ## Check the format and the layering, run clang-tidy, and compile the library strictly
 	@$(NEED) $(LINT_PACKAGES)
 	@+$(SUBMAKE) lint-layers lint-files
@@ -17,10 +16,8 @@ lint: ## Check the format and the layering, run clang-tidy, and compile the libr
 format: ## Reformat the code
 	clang-format -i $(FILES)
 
-lint-files: lint-format $$(addprefix tidy/,$$(filter %.c %.cpp,$$(FILES))) \
+lint-files: $$(addprefix tidy/,$$(filter %.c %.cpp,$$(FILES))) \
     $$(addprefix strict/,$$(filter lib/%.c include/%.h,$$(FILES)))
-
-lint-format:
 	@clang-format --dry-run --Werror $(FILES)
 
 # clang-tidy includes the static analyzer. It sees the library as released, without the probes.
