@@ -66,6 +66,7 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
         if (tries % CURSORS_PER_HOLD == 0)
             set_yield(set);
     }
+    witness_withdraw_if_moved(set);
     set_unlock(set);
     return evicted;
 }

@@ -120,3 +120,29 @@ TEST(slowest, is_never_below_a_floor_that_was_seen_first)
     actor_join(&advancer);
     FINISH(set, &book, cursor);
 }
+
+TEST(slowest, is_never_behind_what_an_earlier_call_has_reported)
+{
+    for (int call = 0; call < 4; call++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        lmk_cursor *cursor = add_at(set, NULL, at(1));
+        actor advancer = {0};
+        /* The advance stalls after its CAS, with its former position published. */
+        REQUIRE(actor_start(&advancer, advance_to_2, cursor, PROBE_ADVANCE_BEFORE_COMMIT, 0));
+        CHECK_POS(slowest_of(set), at(1));
+        REQUIRE(actor_continue(&advancer, PROBE_ADVANCE_COMMITTED, 0));
+        lmk_pos nth = at(0);
+        if (call == 0)
+            CHECK_STATUS(lmk_set_wait_reached(set, at(2), -1), LMK_OK);
+        else if (call == 1)
+            CHECK_EQUAL(lmk_set_evict_before(set, at(2)), 0);
+        else if (call == 2)
+            CHECK_EQUAL(lmk_set_count_at_or_before(set, at(1)), 0);
+        else
+            CHECK(lmk_set_nth_slowest(set, 0, &nth) == LMK_OK && nth.offset == 2);
+        CHECK_POS(slowest_of(set), at(2));
+        actor_join(&advancer);
+        FINISH(set, &book, cursor);
+    }
+}

@@ -4,6 +4,7 @@
 #define LOWMARK_SET_CORE_FLUSH_H
 
 #include "set/core/bias.h"
+#include "set/core/witness.h"
 
 void lmki_flush(lmk_set *set);
 
@@ -15,6 +16,7 @@ static ALWAYS_INLINE void set_flush(lmk_set *set)
      */
     if (atomic_load(&set->slots.pending.all))
         lmki_flush(set);
+    witness_withdraw_if_moved(set);
 }
 
 #endif

@@ -101,15 +101,31 @@ static inline bool witness_may_be_behind(const lmk_set *set, const lmk_cursor *c
            !(witness_try_read(set, &published) && pos_equal(published, pos));
 }
 
+/* With the lock held. Relaxed: these are only stored under it. */
+static ALWAYS_INLINE lmk_pos witness_position(const lmk_set *set)
+{
+    return (lmk_pos){atomic_load_explicit(&set->slowest.segment, memory_order_relaxed),
+                     atomic_load_explicit(&set->slowest.offset, memory_order_relaxed)};
+}
+
+/*
+ * Call with the lock held, before answering from the index. That may have an advance that stalled
+ * before it withdrew the answer, and the next slowest query must not go back on what we report.
+ */
+static ALWAYS_INLINE void witness_withdraw_if_moved(lmk_set *set)
+{
+    /* Relaxed: only NULL is stored without the lock. */
+    const void *witness = atomic_load_explicit(&set->slowest.witness, memory_order_relaxed);
+    if (witness && witness != empty_witness(set) &&
+        UNLIKELY(!pos_equal(cursor_read_unchecked(witness, false).pos, witness_position(set))))
+        atomic_store(&set->slowest.witness, NULL);
+}
+
 /* With the lock held, for a cursor that is put at pos. A read-modify-write must follow. */
 static ALWAYS_INLINE void witness_withdraw_unless_before(lmk_set *set, lmk_pos pos)
 {
-    published_slowest *slowest = &set->slowest;
-    /* Relaxed: these are only stored under the lock. */
-    const lmk_pos published = {atomic_load_explicit(&slowest->segment, memory_order_relaxed),
-                               atomic_load_explicit(&slowest->offset, memory_order_relaxed)};
-    if (!pos_before(published, pos))
-        atomic_store_explicit(&slowest->witness, NULL, SEQ_CST_BEFORE_RMW);
+    if (!pos_before(witness_position(set), pos))
+        atomic_store_explicit(&set->slowest.witness, NULL, SEQ_CST_BEFORE_RMW);
 }
 
 #endif
