@@ -15,7 +15,7 @@
 #error "These Concurrency Kit headers were configured for another architecture"
 #endif
 
-/* Four bytes, for holds of a few instructions. */
+/* Four bytes, for holds that are nearly always short. A waiter spins, and then naps. */
 typedef ck_spinlock_fas_t spin_lock;
 
 static inline bool spin_try_lock(spin_lock *lock)

@@ -48,8 +48,7 @@ static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generati
     __builtin_prefetch(record);
     seek_request request = {to, generation, accepts_loss};
     lmk_status status;
-    /* An advance can make a try fail. Each try takes the lock anew, so others do not wait for it.
-     */
+    /* An advance can make a try fail. The lock is released between tries, to let others in. */
     do {
         lock_set_and_cursor(set, cursor);
         status = try_seek(set, cursor, &request);

@@ -24,7 +24,7 @@
  * word. An untrack only copies the word into `released`: a scan that misses that keeps more data.
  *
  * A raise that has been vetoed tries again, and proposes no more than it has seen, the vetoer
- * included. So only a seek to a still lower position can veto it again.
+ * included. So the same seek can veto it again only if that reader had already moved on.
  *
  * Between S1 and its undoing, a slot shows a position below the floor. Whoever sees that undoes the
  * seek on the reader's behalf, which brings back the position that the reader still holds.

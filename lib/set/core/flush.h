@@ -1,5 +1,4 @@
-/* The flush indexes every marked cursor at its present position. advance.c says why none is lost.
- */
+/* The flush indexes each marked cursor where it is now. advance.c says why no move is lost. */
 #ifndef LOWMARK_SET_CORE_FLUSH_H
 #define LOWMARK_SET_CORE_FLUSH_H
 
@@ -8,12 +7,10 @@
 
 void lmki_flush(lmk_set *set);
 
-/* With the lock held, which it may yield. Afterwards the index has every advance that had returned.
- */
+/* With the lock held, which it may yield. It indexes every advance that had returned. */
 static ALWAYS_INLINE void set_flush(lmk_set *set)
 {
-    /* Pairs with the setting of marks. seq_cst, so that it cannot pass what the caller did before.
-     */
+    /* Pairs with marks_set. seq_cst, so that it cannot pass what the caller did before. */
     if (atomic_load(&set->slots.pending.all))
         lmki_flush(set);
     witness_withdraw_if_moved(set);

@@ -92,7 +92,7 @@ void lmki_watches_count_move(watch_board *board, const lmk_pos *from, const lmk_
 {
     if (count_move_in_order(board, from, to))
         return;
-    /* Trying again could wait for the lock's holder. This list only grows, so it cannot fail. */
+    /* A retry could wait for the lock's holder, so visit every watch: that list only grows. */
     for (lmk_watch *watch = atomic_load(&board->made); watch; watch = watch->next_made)
         count_move(watch, from, to);
 }
@@ -196,7 +196,7 @@ void lmki_watch_set_count(lmk_watch *watch, uint32_t moves)
         if (atomic_compare_exchange_strong(&watch->countdown, &seen,
                                            seen - COUNTDOWN_MOVES + moves))
             return;
-    /* In a busy set, arming it again could fail in the same way for ever. */
+    /* Enough moves were counted meanwhile. In a busy set, that could recur at each new arming. */
     lmki_watch_disarm(watch);
     deliver_wake(watch, seen);
 }

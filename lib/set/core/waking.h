@@ -70,8 +70,7 @@ static ALWAYS_INLINE bool watches_may_be_passed(const watch_board *board, lmk_po
            atomic_load(&board->version) != version;
 }
 
-/* Counts a move, with or without the lock. `from` or `to` is NULL where the cursor is not tracked.
- */
+/* Counts a move, with or without the lock. NULL for `from` or `to` means "not tracked". */
 void lmki_watches_count_move(watch_board *board, const lmk_pos *from, const lmk_pos *to);
 
 /* Without the lock: wakes every sleeping wait. */

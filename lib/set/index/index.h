@@ -1,6 +1,7 @@
 /*
  * The tracked cursors, ordered by the position at which each was last indexed. Every operation is
- * logarithmic, whatever the positions. Only an insertion can fail. The caller holds the set's lock.
+ * logarithmic, whatever the positions. Only an insertion can fail. The caller holds the set's lock,
+ * or its bias.
  */
 #ifndef LOWMARK_SET_INDEX_INDEX_H
 #define LOWMARK_SET_INDEX_INDEX_H
@@ -56,7 +57,9 @@ static inline void index_prefetch_move(const lmk_cursor *cursor)
 /* How many are at or before pos. */
 uint32_t lmki_index_count(const index_tree *tree, lmk_pos pos);
 
-/* The same without a search, for a pos that is not below the leaf. 0 if pos is not well inside it.
+/*
+ * The same without a search, for a pos that is not below the leaf's range. It gives 0 unless the
+ * fast store would accept pos, and also at the range's end, where ties may go on in later leaves.
  */
 static ALWAYS_INLINE uint32_t index_count_in_leaf(const index_tree *tree, index_leaf *leaf,
                                                   lmk_pos pos)

@@ -1,6 +1,6 @@
 /*
- * The leaves from the cursor's to the target are sorted in place, as one array. Each keeps its
- * number of cursors, and their boundaries move.
+ * With no memory to split the target leaf, a move sorts every leaf from the cursor's own to the
+ * target in place, as one array. Each keeps its number of cursors, and their boundaries move.
  *
  * Doing that for each of many moves would take quadratic time. So once these sorts have covered as
  * many cursors as the index has, one sort indexes every cursor at its present position.
