@@ -80,9 +80,30 @@ active proctype holder()
 #define IS_OWED(watch) (!(touched & BIT(watch)) && from < position[watch] && position[watch] <= to)
 #define IS_SERVED(watch) (!IS_OWED(watch) || counted & BIT(watch))
 
+/* It searches from both ends. */
+inline first_watch_past()
+{
+    watch = lowest;
+    top = highest;
+    do
+    :: watch && from >= position[watch] ->
+        if
+        :: top && from < position[top] && version == seen -> past = top; top = lower[top]
+#ifdef FAULT_SEARCH_STOPS_ONE_TOO_HIGH
+        :: else -> watch = higher[past]; break
+#else
+        :: else -> watch = past; break
+#endif
+        fi;
+        watch = higher[watch]
+    :: else -> break
+    od;
+    atomic { top = NULL; past = NULL }
+}
+
 proctype mover(byte from; byte to)
 {
-    byte seen, watch, top, counted, steps;
+    byte seen, watch, top, past, counted, steps;
     /* An advance first tests whether it can have passed any. */
     seen = version & ~1;
     watch = lowest;
@@ -97,8 +118,8 @@ proctype mover(byte from; byte to)
         :: else -> goto done
         fi
     fi;
-    atomic { seen = version & ~1; top = 0 }
-    watch = lowest;
+    seen = version & ~1;
+    first_watch_past();
     do
     :: watch && to >= position[watch] ->
 #ifndef FAULT_VERSION_CHECKED_ONLY_AT_THE_END
