@@ -16,10 +16,21 @@ static inline void full_fence(void)
 {
     __asm__ volatile("lock orl $0, -4(%%rsp)" ::: "memory", "cc");
 }
+
+/* After a seq_cst load: gives that order to the relaxed loads that follow. On x86 they have it. */
+static inline void seq_cst_loads_fence(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+}
 #else
 #define SEQ_CST_BEFORE_RMW memory_order_seq_cst
 
 static inline void full_fence(void)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+static inline void seq_cst_loads_fence(void)
 {
     atomic_thread_fence(memory_order_seq_cst);
 }

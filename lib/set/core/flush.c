@@ -103,6 +103,8 @@ static bool gather_children(flush_pass *pass, slot_group *directory)
 void lmki_flush(lmk_set *set)
 {
     PROBE(FLUSH_BEGUN);
+    /* Pairs with the setting of marks: the root's may come from another advance than the rest. */
+    seq_cst_loads_fence();
     set->flushes++;
     flush_pass pass;
     pass.set = set;

@@ -53,7 +53,7 @@ static ALWAYS_INLINE bool marks_any(const slot_group *group)
                                       load_mark_lanes(group, 2) | load_mark_lanes(group, 3));
 }
 #else
-/* Bit k is child k's mark. Relaxed: the flush's fence orders the loads that matter. */
+/* Bit k is child k's mark. Relaxed: the flush's fences order the loads that matter. */
 static ALWAYS_INLINE uint64_t marks_read(const slot_group *group)
 {
     uint64_t bitmap = 0;

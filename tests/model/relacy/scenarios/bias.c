@@ -122,6 +122,7 @@ static void rank_check(void)
 static const weakening rank_weakenings[] = {
     {"marks read only by acquire", {"bias_take_rank"}, "pending", LOADS, ACQUIRE},
     {"bias read only by acquire", {"bias_take_rank"}, "biased_thread", LOADS, ACQUIRE},
+    {"a flush reads marks relaxed", {"seq_cst_loads_fence"}, "", FENCES, RELAXED},
     {0}};
 
 const scenario scenarios[] = {
