@@ -7,6 +7,8 @@
  *
  * Relacy does not relate seq_cst accesses to seq_cst fences, and its own such fence orders more
  * than C11's. So it is told only of acquire and release, and the total order is kept here.
+ *
+ * Plain accesses to allocated blocks are checked for races against relacy's vector clocks.
  */
 #include "model/relacy/machine.h"
 
