@@ -113,20 +113,28 @@ static void make_move(void *argument)
     lmk_cursor_advance(planned->cursor, planned->to);
 }
 
-TEST(flush, staying_put_marks_for_a_mover_that_has_stalled)
+/* A flush clears the marks that the mover set before its CAS, and slowest publishes it anew. */
+TEST(flush, staying_put_announces_for_a_mover_that_has_stalled)
 {
-    ledger book = {0};
-    lmk_set *set = new_set(&book);
-    lmk_cursor *a = add_at(set, "a", at(1));
-    actor mover;
-    move step = {a, at(9)};
-    REQUIRE(actor_start(&mover, make_move, &step, PROBE_ADVANCE_BEFORE_COMMIT, 0));
-    CHECK_POS(slowest_of(set), at(1));
-    CHECK(actor_continue(&mover, PROBE_ADVANCE_COMMITTED, 0));
-    CHECK_STATUS(lmk_cursor_advance(a, at(9)), LMK_OK);
-    CHECK_POS(slowest_of(set), at(9));
-    actor_join(&mover);
-    FINISH(set, &book, a);
+    for (int flushes = 0; flushes < 2; flushes++) {
+        ledger book = {0};
+        lmk_set *set = new_set(&book);
+        lmk_cursor *a = add_at(set, "a", at(1));
+        actor mover;
+        move step = {a, at(9)};
+        REQUIRE(actor_start(&mover, make_move, &step, PROBE_ADVANCE_BEFORE_COMMIT, 0));
+        if (flushes)
+            CHECK_EQUAL(lmk_set_count_at_or_before(set, at(1)), 1);
+        else
+            CHECK_POS(slowest_of(set), at(1));
+        CHECK(actor_continue(&mover, PROBE_ADVANCE_COMMITTED, 0));
+        CHECK_STATUS(lmk_cursor_advance(a, at(9)), LMK_OK);
+        if (flushes)
+            CHECK_EQUAL(lmk_set_count_at_or_before(set, at(1)), 0);
+        CHECK_POS(slowest_of(set), at(9));
+        actor_join(&mover);
+        FINISH(set, &book, a);
+    }
 }
 
 TEST(cursor, rebasers_take_turns_at_the_spare_base)

@@ -155,6 +155,7 @@ TEST(schedules, any_two_calls_stalled_at_every_pause_point)
 
 TEST(schedules, a_stalled_advance_hides_no_other)
 {
+    explore_plot((plot){.scripts = {DOES(ADVANCE(0, 5)), DOES(ADVANCE(0, 6), AT(5, COUNT))}}, 2);
     for (layout each = SPARSE; each <= CROWDED; each++)
         for (uint32_t cursor = 0; cursor < NAMED_CURSORS; cursor++)
             explore_plot(
@@ -288,6 +289,12 @@ TEST(schedules, the_bias_passes_between_threads_that_stall_with_it)
         story.scripts[2] = DOES(SEEK(2, 1), AT(5, COUNT));
         explore_plot(story, 1);
     }
+    /* The first thread ends its late advance while the second is in the index with the bias. */
+    explore_plot(
+        (plot){SPARSE, DOES(AT(0, COUNT)),
+               .scripts = {DOES(ADVANCE(0, 6), SEEK(1, 1)), DOES(AT(0, COUNT), ADVANCE(1, 6))},
+               .biased = true},
+        2);
 }
 
 TEST(schedules, a_rank_that_a_move_has_kept_is_never_stale)
