@@ -271,19 +271,16 @@ static void stagehand_calls(stage *self, call_kind kind, uint32_t number, uint32
     take_turn(self, &self->players[STAGEHAND]);
 }
 
-/*
- * Extras take up slots, so that the cursors land in chosen pages, and then leave. In a crowd, that
- * brings two sweeps and stops one short of the next.
- */
+/* Extras take up slots, so that the cursors land in chosen pages, and then leave. */
 static void add_cursors(stage *self)
 {
     enum {
-        EXTRAS_MAX = 3 * 64 - 1
+        EXTRAS_MAX = 168
     };
     static const struct {
         uint32_t cursors, ticks[NAMED_CURSORS + 1], extras_before[NAMED_CURSORS + 2];
     } layouts[] = {[SPARSE] = {3, {4, 5, 8}, {0}},
-                   [CROWDED] = {3, {4, 5, 8}, {106, 106, 168, EXTRAS_MAX}},
+                   [CROWDED] = {3, {4, 5, 8}, {106, 106, EXTRAS_MAX}},
                    [STAGGERED] = {4, {4, 5, 6, 6}, {2, 2, 2, 7, 7}}};
     const uint32_t cursors = layouts[self->story->layout].cursors;
     lmk_cursor *extras[EXTRAS_MAX];

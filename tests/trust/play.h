@@ -32,11 +32,11 @@ typedef struct script {
 typedef enum layout {
     /* The named cursors are at ticks 4, 5 and 8. */
     SPARSE,
-    /* The same, but under a directory, and one more release frees pages in a sweep. */
+    /* The same, but in two pages under a directory. */
     CROWDED,
     /*
      * They share a page, and the first player's own cursor is in the next. All four have moves
-     * pending, to ticks 8 to 11. If their flush yields, it sorts in bulk.
+     * pending, to ticks 8 to 11. If their flush yields, it sorts in bulk. One release frees a page.
      */
     STAGGERED,
     LAYOUTS

@@ -236,6 +236,7 @@ TEST(schedules, a_sweep_spares_a_walk_and_a_pending_move)
     const script churn = DOES(AT(6, ADD), ADVANCE(OWN_CURSOR, 9), JUST(RELEASE), AT(1, ADD));
     explore_plot((plot){CROWDED, DOES(ADVANCE(0, 9)), .scripts = {churn, DOES(JUST(EACH))}}, 2);
     explore_plot((plot){.scripts = {churn, DOES(JUST(EACH)), DOES(JUST(EACH))}}, 1);
+    explore_plot((plot){STAGGERED, .scripts = {DOES(JUST(RELEASE)), DOES(JUST(EACH))}}, 2);
 }
 
 TEST(schedules, the_floor_passes_no_pin_and_refuses_none_that_it_has_not_passed)
@@ -253,7 +254,8 @@ TEST(schedules, the_floor_passes_no_pin_and_refuses_none_that_it_has_not_passed)
 
 TEST(schedules, no_wake_is_lost_or_invented_while_watches_come_and_go)
 {
-    const script watchers[] = {DOES(AT(6, WATCH), AT(9, WATCH)), DOES(AT(6, WATCH), JUST(UNWATCH)),
+    const script watchers[] = {DOES(AT(6, WATCH)), DOES(AT(6, WATCH), AT(9, WATCH)),
+                               DOES(AT(6, WATCH), JUST(UNWATCH)),
                                DOES(LINE(WATCH, 6, 3), AT(5, WATCH))};
     const script openings[] = {DOES(ADVANCE(1, 12)), DOES(ADVANCE(1, 12), AT(6, WATCH))};
     const script moves = DOES(ADVANCE(0, 5), ADVANCE(0, 6));

@@ -65,6 +65,7 @@ static ALWAYS_INLINE bool watches_may_be_passed(const watch_board *board, lmk_po
 {
     const uint64_t version = atomic_load(&board->version) & ~UINT64_C(1);
     const lmk_watch *lowest = atomic_load(&board->lowest), *highest = atomic_load(&board->highest);
+    PROBE(WATCH_ENDS_READ);
     return (lowest && highest && !pos_before(to, watch_position(lowest)) &&
             pos_before(from, watch_position(highest))) ||
            atomic_load(&board->version) != version;
