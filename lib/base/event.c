@@ -2,9 +2,15 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* The kernel's fixed values. musl does not come with <linux/futex.h>. */
+enum {
+    PRIVATE_FUTEX_WAKE = 128 | 1,
+    PRIVATE_FUTEX_WAIT_BITSET = 128 | 9,
+    ANY_FUTEX_BITSET = -1
+};
 
 enum {
     NANOSECONDS_PER_SECOND = 1000000000
@@ -22,15 +28,14 @@ static void futex_wait(const struct ck_ec_wait_state *state, const uint32_t *wor
 {
     (void)state;
     const int callers_errno = errno;
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline, NULL,
-            FUTEX_BITSET_MATCH_ANY);
+    syscall(SYS_futex, word, PRIVATE_FUTEX_WAIT_BITSET, expected, deadline, NULL, ANY_FUTEX_BITSET);
     errno = callers_errno;
 }
 
 static void futex_wake(const struct ck_ec_ops *ops, const uint32_t *word)
 {
     (void)ops;
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    syscall(SYS_futex, word, PRIVATE_FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
 static const struct ck_ec_ops futex_ops = {.gettime = read_clock,

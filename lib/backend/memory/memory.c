@@ -9,11 +9,15 @@
 #include <lowmark/memory.h>
 #include <pthread.h>
 #include <search.h>
-#include <sys/queue.h>
 
 enum {
     EPOCH = 1,
     RING_MIN = 16
+};
+
+/* A link of a circular list, for insque and remque. musl does not come with <sys/queue.h>. */
+struct list_link {
+    struct list_link *next, *previous;
 };
 
 /* A record. It counts as absent if it has expired, or was only reserved for a put (version 0). */
@@ -23,7 +27,7 @@ struct stored_record {
     int64_t expiry;
     unsigned char *value;
     size_t value_length;
-    TAILQ_ENTRY(stored_record) link; /* in `expiring`, unless it never expires */
+    struct list_link link; /* in `expiring`, unless it never expires */
     unsigned char key_bytes[];
 };
 
@@ -39,7 +43,7 @@ struct lmk_memory {
     lmk_memory_options options;
     pthread_mutex_t mutex;
     void *tree;
-    TAILQ_HEAD(, stored_record) expiring;
+    struct list_link expiring;
     uint64_t version, floor, head;
     struct logged_row *ring;
     size_t ring_size; /* 0 or a power of two */
@@ -80,10 +84,10 @@ static struct stored_record *find_entry(lmk_memory *memory, lmk_bytes key)
 static void set_expiry(lmk_memory *memory, struct stored_record *entry, int64_t expiry)
 {
     if (entry->expiry != NEVER_EXPIRES)
-        TAILQ_REMOVE(&memory->expiring, entry, link);
+        remque(&entry->link);
     entry->expiry = expiry;
     if (expiry != NEVER_EXPIRES)
-        TAILQ_INSERT_TAIL(&memory->expiring, entry, link);
+        insque(&entry->link, memory->expiring.previous);
 }
 
 static struct stored_record *add_entry(lmk_memory *memory, lmk_bytes key)
@@ -113,13 +117,21 @@ static void remove_entry(lmk_memory *memory, struct stored_record *entry)
     free_entry(entry);
 }
 
+/* The expiring record that follows this link, or NULL. */
+static struct stored_record *expiring_after(lmk_memory *memory, const struct list_link *link)
+{
+    if (link->next == &memory->expiring)
+        return NULL;
+    return (void *)((char *)link->next - offsetof(struct stored_record, link));
+}
+
 /* Returns how many records it freed. Live ones move to the back, so the next sweep sees others. */
 static size_t sweep_expired(lmk_memory *memory, int64_t now, size_t max_visited, size_t max_freed)
 {
     size_t freed = 0;
-    struct stored_record *first_kept = NULL, *entry = TAILQ_FIRST(&memory->expiring);
+    struct stored_record *first_kept = NULL, *entry = expiring_after(memory, &memory->expiring);
     while (entry && entry != first_kept && freed < max_freed && max_visited-- > 0) {
-        struct stored_record *next = TAILQ_NEXT(entry, link);
+        struct stored_record *next = expiring_after(memory, &entry->link);
         if (entry->expiry <= now) {
             remove_entry(memory, entry);
             freed++;
@@ -364,7 +376,7 @@ lmk_status lmk_memory_open(const lmk_memory_options *options, lmk_memory **memor
                          .mutex = PTHREAD_MUTEX_INITIALIZER,
                          .floor = 1,
                          .head = 1};
-    TAILQ_INIT(&made->expiring);
+    made->expiring = (struct list_link){&made->expiring, &made->expiring};
     *memory = made;
     return LMK_OK;
 }
