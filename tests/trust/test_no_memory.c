@@ -33,7 +33,7 @@ static uint32_t choose(void *seed, uint32_t bound)
 /* The model checks every answer on the way, and at the end that nothing has leaked. */
 static const char *run_scenario(ledger *book, uint32_t cursors, bool stays_out)
 {
-    uint64_t seed = 1;
+    uint64_t seed = 5;
     model *run = model_create(&(model_options){.cursors = cursors,
                                                .shape = SHAPE_MIXED,
                                                .choose = choose,

@@ -259,6 +259,9 @@ TEST(schedules, no_wake_is_lost_or_invented_while_watches_come_and_go)
                                DOES(LINE(WATCH, 6, 3), AT(5, WATCH))};
     const script openings[] = {DOES(ADVANCE(1, 12)), DOES(ADVANCE(1, 12), AT(6, WATCH))};
     const script moves = DOES(ADVANCE(0, 5), ADVANCE(0, 6));
+    explore_plot((plot){SPARSE, DOES(ADVANCE(2, 9)),
+                        .scripts = {watchers[0], DOES(ADVANCE(0, 6), ADVANCE(1, 6))}},
+                 3);
     for (size_t i = 0; i < 2 * sizeof watchers / sizeof *watchers; i++) {
         explore_plot((plot){SPARSE, openings[i % 2], .scripts = {watchers[i / 2], moves}}, 3);
         explore_plot((plot){SPARSE, openings[i % 2],
