@@ -10,7 +10,6 @@
 /* The C library must see the real architecture, and lowmark one that is weakly ordered. */
 #include <errno.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>

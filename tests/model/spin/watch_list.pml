@@ -1,7 +1,7 @@
 /*
- * A move walks the list of watches without the lock (waking.h, waking.c). Three watches are listed at 2, 4
- * and 6. The lock's holder takes one of them out and puts it back at any position, or leaves it
- * out, and then does that again. The move goes from 1 or 5 to 5 or 7.
+ * A move walks the list of watches without the lock (waking.h, waking.c). Three watches are listed
+ * at 2, 4 and 6. The lock's holder takes one of them out and puts it back at any position, or
+ * leaves it out, and then does that again. The move goes from 1 or 5 to 5 or 7.
  *
  * Checked: the move counts every watch that it passed and that was left alone meanwhile, and never
  * waits for the holder. watch.pml covers a watch that is armed during the move.
