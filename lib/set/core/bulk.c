@@ -43,6 +43,8 @@ static void index_in_order(lmk_set *set, lmk_cursor *const *cursors, const uint6
         uint32_t move_count = 0;
         for (uint32_t i = start; i < count && i < start + BULK_BATCH; i++) {
             lmk_cursor *cursor = cursors[(uint32_t)order[i]];
+            if (i + 2 * BULK_BATCH < count)
+                __builtin_prefetch(&cursors[(uint32_t)order[i + 2 * BULK_BATCH]]);
             if (i + BULK_BATCH < count)
                 __builtin_prefetch(cursors[(uint32_t)order[i + BULK_BATCH]], 1);
             index_prefetch_move(cursor);
