@@ -71,9 +71,13 @@ static index_leaf *split_leaf(index_tree *tree, index_leaf *leaf, lmk_pos pos)
      * moves, or one cursor that came and went would allocate and free a leaf each time.
      */
     const lmk_pos last = leaf_position(leaf, LEAF_CAPACITY - 1);
-    const bool appends =
-        !pos_before(pos, last) && lmki_leaf_count(leaf, tree->scans, last) == LEAF_CAPACITY;
-    const lmk_pos boundary = appends ? last : choose_boundary(leaf, pos);
+    const uint32_t up_to_last =
+        pos_before(pos, last) ? 0 : lmki_leaf_count(leaf, tree->scans, last);
+    const bool appends = up_to_last == LEAF_CAPACITY;
+    /* A sorted batch also arrives in order, but among the few cursors that were there before it. */
+    const bool passes_few = !appends && up_to_last > LEAF_CAPACITY / 2 && pos_before(last, pos) &&
+                            lmki_leaf_count(leaf, tree->scans, pos) == up_to_last;
+    const lmk_pos boundary = appends ? last : passes_few ? pos : choose_boundary(leaf, pos);
     index_leaf *upper = lmki_tree_add_leaf(tree, leaf, boundary);
     if (!upper)
         return NULL;

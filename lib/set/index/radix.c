@@ -8,7 +8,8 @@ enum {
 };
 
 /* The distances from the lowest segment and offset are joined, and their leading bits are kept. */
-static void make_keys(lmk_cursor *const *cursors, uint32_t count, uint64_t *items, uint64_t *offsets)
+static void make_keys(lmk_cursor *const *cursors, uint32_t count, uint64_t *items,
+                      uint64_t *offsets)
 {
     /* Until its key is made, each item holds its cursor's segment. */
     pos_bounds bounds = NO_BOUNDS;
