@@ -67,7 +67,13 @@ static lmk_status shm_create(const char *path, size_t capacity, uint64_t id, lmk
 /* The flags make it harmless to open a device or a FIFO by mistake. */
 static int shm_open_existing(const char *path)
 {
-    return open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    const int descriptor = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (descriptor < 0 || descriptor > STDERR_FILENO)
+        return descriptor;
+    /* A daemon has closed its standard streams, and whatever it printed would land in the table. */
+    const int higher = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    return higher;
 }
 
 static lmk_status shm_read_capacity(shm_file *file, const char *path, lmk_error *error)

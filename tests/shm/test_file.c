@@ -256,3 +256,17 @@ TEST(shm, the_sample_of_format_1_opens_whole)
     lmk_shm_close(table);
     shm_site_remove(&site);
 }
+
+TEST(shm, what_a_daemon_prints_does_not_land_in_the_table)
+{
+    const shm_site site = shm_site_create();
+    const pid_t child = child_fork();
+    if (child == 0) {
+        lmk_shm *table;
+        close(STDOUT_FILENO);
+        const bool opened = lmk_shm_open(site.path, 0, &table, NULL) == LMK_OK;
+        _exit(opened && write(STDOUT_FILENO, "a stray line\n", 13) < 0 ? 0 : 1);
+    }
+    CHECK(child_succeeds(child));
+    shm_site_remove(&site);
+}
