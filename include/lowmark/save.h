@@ -3,8 +3,9 @@
  *
  * An image holds the floor, and each named cursor with its state, position and acknowledged ranges.
  * It holds no anonymous cursors, pins, generations or data. Storing it is up to you: write it to a
- * new file, sync that, rename it over the old one, and sync the directory. The rules at the top of
- * set.h hold here too.
+ * new file, sync that, rename it over the old one, and sync the directory. A new cursor survives a
+ * crash only once an image has it, so save before you tell its reader that it exists. The rules at
+ * the top of set.h hold here too.
  */
 #ifndef LOWMARK_SAVE_H
 #define LOWMARK_SAVE_H

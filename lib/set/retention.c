@@ -3,6 +3,7 @@
 #include "set/core/pins.h"
 #include "set/core/slowest.h"
 #include "set/core/transition.h"
+#include "set/core/waking.h"
 #include "set/core/witness.h"
 
 lmk_pos lmk_set_floor(const lmk_set *set)
@@ -53,7 +54,7 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
     size_t evicted = 0;
     set_lock(set);
     /* The index is never ahead of a cursor, so every cursor before pos has an entry before it. */
-    for (uint32_t tries = 1; set->index.size > 0; tries++) {
+    for (uint32_t work = 0; set->index.size > 0;) {
         const cursor_entry lowest = index_min_entry(&set->index);
         if (!pos_before(lowest.pos, pos))
             break;
@@ -63,8 +64,13 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
             evicted += lmki_cursor_try_leave(set, lowest.cursor, seen.word, CURSOR_EVICTED);
         else
             lmki_index_move(&set->index, lowest.cursor, seen.pos);
-        if (tries % CURSORS_PER_HOLD == 0)
+        /* An eviction may also count down every watch, and 16 of those cost about as much. */
+        const watch_board *board = set_watching(set);
+        work += 1 + (board ? board->listed_count / 16 : 0);
+        if (work >= CURSORS_PER_HOLD) {
             set_yield(set);
+            work = 0;
+        }
     }
     witness_withdraw_if_moved(set);
     set_unlock(set);

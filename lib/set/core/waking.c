@@ -182,6 +182,7 @@ void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wa
     link_neighbours(board, lower, watch);
     step_version(board);
     watch->is_listed = true;
+    board->listed_count++;
     atomic_store_explicit(&watch->set->watching, board, memory_order_release);
     /* Pairs with set_watching and the loads that follow it. */
     full_fence();
@@ -211,6 +212,7 @@ void lmki_watch_disarm(lmk_watch *watch)
     link_neighbours(board, atomic_load(&watch->lower), atomic_load(&watch->higher));
     step_version(board);
     watch->is_listed = false;
+    board->listed_count--;
     /* Relaxed: a move that misses this only looks at an empty list. */
     if (!atomic_load(&board->lowest))
         atomic_store_explicit(&watch->set->watching, NULL, memory_order_relaxed);

@@ -47,6 +47,7 @@ typedef struct watch_board {
     _Atomic(lmk_watch *) lowest, highest;
     _Atomic(lmk_watch *) made; /* every watch, newest first */
     lmk_watch *unused;
+    uint32_t listed_count; /* under the lock */
 } watch_board;
 
 /* Pairs with the fence in lmki_watch_arm. NULL if no move needs counting. */
