@@ -12,6 +12,15 @@ enum {
     FORKS_MAX = 1024
 };
 
+/* ThreadSanitizer is many times slower, and sees no race between fibers. */
+#ifdef LMK_THREAD_SANITIZER
+#define STALLS_MAX 1
+#define PAIR_STRIDE 7
+#else
+#define STALLS_MAX 3
+#define PAIR_STRIDE 1
+#endif
+
 /* A depth-first search. Each play repeats the last one's choices, up to the one that changes. */
 typedef struct search {
     uint32_t stalls_left, depth, known;
@@ -52,13 +61,10 @@ static bool backtrack(search *self)
 
 static void explore(stage *theatre, const plot *story, uint32_t stalls)
 {
-#ifdef LMK_THREAD_SANITIZER
-    stalls = 1; /* It is many times slower, and sees no race between fibers. */
-#endif
     search tree;
     tree.known = 0;
     do {
-        tree.stalls_left = stalls;
+        tree.stalls_left = stalls < STALLS_MAX ? stalls : STALLS_MAX;
         tree.depth = 0;
         const char *broken_rule = stage_play(theatre, story, pick, &tree);
         if (broken_rule) {
@@ -133,7 +139,8 @@ static void explore_pairs(stage *theatre, plot story, uint32_t stalls)
                 break;
             story.scripts[0] = parts[i];
             story.scripts[1] = parts[j];
-            explore(theatre, &story, stalls);
+            if ((i + j) % PAIR_STRIDE == 0)
+                explore(theatre, &story, stalls);
         }
 }
 
@@ -147,7 +154,7 @@ TEST(schedules, any_two_calls_stalled_at_every_pause_point)
     explore_pairs(theatre, (plot){.scripts[2] = DOES(AT(5, WAIT))}, 1);
     explore_pairs(theatre, (plot){.opening = DOES(JUST(SLOWEST), AT(5, WATCH)), .biased = true}, 2);
     explore_pairs(theatre, (plot){.layout = STAGGERED, .yields = true}, 1);
-    for (probe point = 0; point <= PROBE_WAIT_BEFORE_SLEEP; point++)
+    for (probe point = 0; PAIR_STRIDE == 1 && point <= PROBE_WAIT_BEFORE_SLEEP; point++)
         if (!CHECK(stage_stalls(theatre, point) > 0))
             printf("No call was stalled at probe %d\n", point);
     stage_close(theatre);
