@@ -2,12 +2,6 @@
 #include "set/core/bias.h"
 #include "set/core/transition.h"
 
-typedef struct seek_request {
-    lmk_pos to;
-    uint64_t *generation; /* NULL if any will do */
-    bool accepts_loss;
-} seek_request;
-
 /* It never waits for the cursor's lock with the set's held, which would hold up every query. */
 static ALWAYS_INLINE void lock_set_and_cursor(lmk_set *set, lmk_cursor *cursor)
 {
@@ -18,23 +12,25 @@ static ALWAYS_INLINE void lock_set_and_cursor(lmk_set *set, lmk_cursor *cursor)
     PROBE(REBASE_LOCKED);
 }
 
-static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, seek_request *request)
+/* `generation` is NULL if any will do. A seek that accepts the loss may raise *to to the floor. */
+static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, lmk_pos *to,
+                                         uint64_t *generation, bool accepts_loss)
 {
     const cursor_view seen = cursor_read(cursor, true);
     const cursor_state state = word_state(seen.word);
-    if (state == CURSOR_REMOVED || (state == CURSOR_EVICTED && !request->accepts_loss))
+    if (state == CURSOR_REMOVED || (state == CURSOR_EVICTED && !accepts_loss))
         return word_status(seen.word);
-    if (request->generation && *request->generation != seen.generation)
+    if (generation && *generation != seen.generation)
         return LMK_CHANGED;
     const lmk_pos floor = latch_read(&set->floor);
-    if (pos_before(request->to, floor)) {
-        if (!request->accepts_loss)
+    if (pos_before(*to, floor)) {
+        if (!accepts_loss)
             return LMK_BELOW_FLOOR;
-        request->to = floor;
+        *to = floor;
     }
-    const lmk_status status = lmki_cursor_try_place(set, cursor, seen.word, request->to);
-    if (status == LMK_OK && request->generation)
-        *request->generation = seen.generation + 1;
+    const lmk_status status = lmki_cursor_try_place(set, cursor, seen.word, *to);
+    if (status == LMK_OK && generation)
+        *generation = seen.generation + 1;
     return status;
 }
 
@@ -46,12 +42,11 @@ static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generati
     lmk_set *set = cursor_set(cursor);
     cursor_record *record = record_of(cursor);
     __builtin_prefetch(record);
-    seek_request request = {to, generation, accepts_loss};
     lmk_status status;
     /* An advance can make a try fail. The lock is released between tries, to let others in. */
     do {
         lock_set_and_cursor(set, cursor);
-        status = try_seek(set, cursor, &request);
+        status = try_seek(set, cursor, &to, generation, accepts_loss);
         cursor_acks *forgotten = status == LMK_OK ? record->acks : NULL;
         if (UNLIKELY(forgotten))
             record->acks = NULL;
@@ -64,7 +59,7 @@ static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generati
             forgotten->destroy(forgotten, &set->allocator);
     } while (UNLIKELY(status == LMK_BUSY));
     if (status == LMK_OK && landed)
-        *landed = request.to;
+        *landed = to;
     return status;
 }
 
