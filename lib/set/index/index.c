@@ -83,7 +83,7 @@ static index_leaf *split_leaf(index_tree *tree, index_leaf *leaf, lmk_pos pos)
         return NULL;
     PROBE(LEAF_SPLIT);
     cursor_entry moved[LEAF_CAPACITY];
-    uint8_t freed[LEAF_CAPACITY];
+    uint8_t freed[LEAF_CAPACITY] = {0};
     uint16_t count = 0;
     for (uint32_t entry = appends ? LEAF_CAPACITY - 1 : 0; entry < LEAF_CAPACITY; entry++) {
         moved[count] = (cursor_entry){leaf_position(leaf, entry), leaf_cursors(leaf)[entry]};
