@@ -186,7 +186,7 @@ void lmki_index_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos)
 {
     if (try_store_in_own_leaf(cursor, pos))
         return;
-    index_leaf *target = leaf_for(tree, pos);
+    index_leaf *target = tree_find(tree, pos);
     if (tree->size > CACHED_CURSORS)
         leaf_prefetch(target);
     move_to_leaf(tree, cursor, pos, target);

@@ -40,8 +40,7 @@ bool lmki_index_try_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
 /* The same for a forward move. */
 static ALWAYS_INLINE bool index_try_advance(index_tree *tree, lmk_cursor *cursor, lmk_pos pos)
 {
-    return LIKELY(leaf_try_store(cursor->leaf, cursor->entry, pos)) ||
-           lmki_index_try_move(tree, cursor, pos);
+    return index_try_move_in_leaf(cursor, pos) || lmki_index_try_move(tree, cursor, pos);
 }
 
 /* Starts to fetch what a move will need. It reads the cursor, which should be in the cache. */

@@ -24,6 +24,7 @@
 
 enum {
     LEAF_CAPACITY_MIN = 2,
+    FEW_ENTRIES = 16,
     NARROW_BITS = 32
 };
 
@@ -187,11 +188,25 @@ static inline uint32_t leaf_count_keys(index_leaf *leaf, const leaf_scans *scans
     return scans->count_narrow(leaf_keys(leaf), leaf->node.capacity, bound);
 }
 
+/* A vector scan must wait for the last store to the keys, so a plain loop is faster for a few. */
+static ALWAYS_INLINE uint32_t leaf_min_of_few(index_leaf *leaf)
+{
+    int64_t lowest = INT64_MAX;
+    for (uint64_t left = leaf->taken_words[0]; left; left &= left - 1) {
+        const int32_t entry = __builtin_ctzll(left);
+        const int64_t keyed = (int64_t)leaf_keys(leaf)[entry] * LEAF_CAPACITY + entry;
+        lowest = keyed < lowest ? keyed : lowest;
+    }
+    return (uint32_t)((uint64_t)lowest % LEAF_CAPACITY);
+}
+
 /* An entry with the lowest position. The leaf must not be empty. */
 static ALWAYS_INLINE uint32_t leaf_min_entry(index_leaf *leaf, const leaf_scans *scans)
 {
     if (leaf->in_order)
         return first_entry(leaf->taken);
+    if (leaf->node.count <= FEW_ENTRIES && !leaf->taken_words[1] && leaf_is_narrow(leaf))
+        return leaf_min_of_few(leaf);
     const uint32_t entry =
         leaf_is_narrow(leaf)
             ? scans->lowest_narrow(leaf_keys(leaf), leaf->node.capacity)
