@@ -34,22 +34,29 @@ static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, lmk_p
     return status;
 }
 
+/* With the cursor's lock held, which orders the relaxed load after the ranges' allocation. */
+static ALWAYS_INLINE cursor_acks *detach_acks(const lmk_set *set, const lmk_cursor *cursor)
+{
+    /* Ranges are allocated without the set's lock. If nothing is, this saves a cache miss. */
+    if (LIKELY(atomic_load_explicit(&set->allocator.unlocked_bytes, memory_order_relaxed) == 0))
+        return NULL;
+    cursor_acks *acks = record_of(cursor)->acks;
+    record_of(cursor)->acks = NULL;
+    return acks;
+}
+
 static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generation,
                               bool accepts_loss, lmk_pos *landed)
 {
     if (!cursor)
         return LMK_INVALID;
     lmk_set *set = cursor_set(cursor);
-    cursor_record *record = record_of(cursor);
-    __builtin_prefetch(record);
     lmk_status status;
     /* An advance can make a try fail. The lock is released between tries, to let others in. */
     do {
         lock_set_and_cursor(set, cursor);
         status = try_seek(set, cursor, &to, generation, accepts_loss);
-        cursor_acks *forgotten = status == LMK_OK ? record->acks : NULL;
-        if (UNLIKELY(forgotten))
-            record->acks = NULL;
+        cursor_acks *forgotten = status == LMK_OK ? detach_acks(set, cursor) : NULL;
         cursor_unlock(cursor);
         if (UNLIKELY(status == LMK_BUSY))
             lock_hand_over(&set->lock);
