@@ -21,6 +21,16 @@ test: ## Run the tests; ONLY=prefix picks some by "suite.name"
 run-tests: $(TEST_RUNNER)$(RUNNER)
 	@$(RUN_$(VARIANT)) $< $(ONLY)
 
+$(BUILD)/tests/heap/waste: $(BUILD)/tests/heap/waste.o $(CORE_STATIC)
+	$(call say,LD) $(LINK) $^ $(CORE_LIBS) -o $@
+
+test-heap: ## Check that churn does not bloat glibc's heap
+	@$(NEED) $(BUILD_PACKAGES)
+	@+$(SUBMAKE) VARIANT=check run-heap-test
+
+run-heap-test: $(BUILD)/tests/heap/waste
+	@$<
+
 # The tests, with the stress among them, and the examples under the sanitizers. A report of any
 # kind ends the run with a failure.
 TEST_SOURCES += $(wildcard tests/trust/*.c)
