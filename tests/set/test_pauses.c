@@ -129,6 +129,33 @@ TEST(pauses, a_call_that_keeps_losing_to_an_advancer_lets_others_in)
     FINISH(set, &book, busy.cursor);
 }
 
+typedef struct lost_seek {
+    busy_cursor busy;
+    lmk_set *set;
+    lmk_pos floor;
+} lost_seek;
+
+static void step_and_raise_between_tries(void *context, probe point)
+{
+    lost_seek *self = context;
+    step_before_each_commit(&self->busy, point);
+    if (point == PROBE_LOCK_YIELDED)
+        self->floor = lmk_set_raise_floor(self->set, at(1000));
+}
+
+TEST(pauses, between_the_tries_of_a_seek_the_floor_does_not_pass_its_cursor)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    lost_seek seek = {.busy = {add_at(set, "busy", at(0)), 1, 0}, .set = set};
+    lmk_cursor *ahead = add_at(set, "ahead", at(50));
+    probes_listen(step_and_raise_between_tries, &seek);
+    CHECK_STATUS(lmk_cursor_seek(seek.busy.cursor, at(100)), LMK_OK);
+    probes_reset();
+    CHECK_POS(seek.floor, at(1));
+    FINISH(set, &book, seek.busy.cursor, ahead);
+}
+
 static void check_sorted_without_the_lock(void *context, probe point)
 {
     const lmk_set *set = context;
