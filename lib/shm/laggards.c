@@ -4,6 +4,14 @@
 
 #include <string.h>
 
+/* The flag comes first, so that lmk_shm_untrack finds it on every evicted slot. */
+static bool shm_flag_and_evict(shm_slot *slot, uint64_t word)
+{
+    const uint64_t identity = shm_load(&slot->identity);
+    return shm_try_swap(&slot->identity, identity, identity | SHM_MAY_BE_EVICTED) &&
+           shm_try_swap(&slot->word, word, shm_word_with(word, SHM_EVICTED));
+}
+
 static bool shm_try_evict(shm_census *census, shm_slot *slot, lmk_pos floor, lmk_pos pos)
 {
     shm_view view;
@@ -13,7 +21,7 @@ static bool shm_try_evict(shm_census *census, shm_slot *slot, lmk_pos floor, lmk
         if (view.owner != census->living) {
             if (lmki_shm_clear_if_dead(census, slot, view.owner))
                 return false;
-        } else if (shm_try_swap(&slot->word, view.word, shm_word_with(view.word, SHM_EVICTED))) {
+        } else if (shm_flag_and_evict(slot, view.word)) {
             return true;
         }
     }
@@ -37,7 +45,7 @@ static bool shm_describe(const shm_file *file, size_t index, lmk_pos floor, lmk_
                          uint64_t *owner)
 {
     shm_slot *slot = &file->slots[index];
-    const uint64_t identity = shm_load(&slot->identity);
+    const uint64_t identity = shm_load(&slot->identity) & ~SHM_MAY_BE_EVICTED;
     shm_view view;
     shm_slot_is_before(slot, floor, POS_MAX, &view);
     if (!view.tracked)
@@ -50,7 +58,7 @@ static bool shm_describe(const shm_file *file, size_t index, lmk_pos floor, lmk_
     info->process = (uint32_t)identity;
     info->pos = view.pos;
     *owner = view.owner;
-    return shm_load(&slot->identity) == identity;
+    return (shm_load(&slot->identity) & ~SHM_MAY_BE_EVICTED) == identity;
 }
 
 /* Adds info at the end of a heap of that size, whose first entry is the fastest. */

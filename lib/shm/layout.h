@@ -48,10 +48,12 @@ typedef struct shm_slot {
     shm_word owner; /* The id of the handle that the reader joined through, or 0 if free. */
     shm_pos positions[2];
     shm_word released; /* While this equals `word`, the reader is untracked whatever its flags. */
-    /* The process id, and in the upper half a count of the slot's readers, which guards the name.
-     */
+    /* The process id; a flag; and in the upper half a count of joins, which guards the name. */
     shm_word identity;
 } shm_slot;
+
+/* The flag in shm_slot.identity. It is set before each try to evict, and cleared by a join. */
+#define SHM_MAY_BE_EVICTED (UINT64_C(1) << 31)
 
 /* The bits of shm_slot.word. With no flag set, the reader is untracked. */
 enum {

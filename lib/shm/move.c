@@ -90,5 +90,8 @@ lmk_status lmk_shm_untrack(lmk_shm_reader *reader)
     shm_slot *slot = reader->slot;
     const uint64_t word = reader->word;
     shm_store(&slot->released, word);
+    /* On Intel, a load of the word just after the seek's swap costs half as much as the swap. */
+    if (LIKELY(!(shm_load(&slot->identity) & SHM_MAY_BE_EVICTED)))
+        return LMK_OK;
     return shm_unless_evicted(slot, word, LMK_OK);
 }

@@ -2,6 +2,7 @@
 #include "base/position.h"
 #include "shm/access.h"
 #include "shm/fixture.h"
+#include "shm/table.h"
 #include "trust/fiber.h"
 
 #include <unistd.h>
@@ -138,6 +139,61 @@ TEST(shm, a_late_clearing_spares_the_slots_next_reader)
             CHECK_POS(lmk_shm_raise_floor(race.table, lsn(200)), lsn(100));
             CHECK_STATUS(lmk_shm_advance(race.reader, lsn(101)), LMK_OK);
         }
+        lmk_shm_close(race.table);
+        unlink(site.path);
+    }
+    shm_site_remove(&site);
+}
+
+/* The advance escapes the eviction, unless that has come first. */
+static void advance_and_untrack(void)
+{
+    if (race.steps_left-- != 0)
+        return;
+    lmki_shm_step_hook = NULL;
+    race.interrupted = true;
+    const lmk_status advanced = lmk_shm_advance(race.reader, lsn(20));
+    CHECK_STATUS(lmk_shm_untrack(race.reader), advanced);
+}
+
+TEST(shm, an_untrack_agrees_with_the_move_before_it_at_each_step_of_an_eviction)
+{
+    const shm_site site = shm_site_create();
+    race.interrupted = true;
+    for (size_t steps = 0; race.interrupted; steps++) {
+        race = (struct race){.table = shm_site_open(&site, 2), .steps_left = steps};
+        race.reader = join_at(race.table, NULL, lsn(5));
+        join_at(race.table, NULL, lsn(100)); /* so that there are steps after the eviction */
+        lmki_shm_step_hook = advance_and_untrack;
+        const size_t evicted = lmk_shm_evict_before(race.table, lsn(10));
+        lmki_shm_step_hook = NULL;
+        CHECK_STATUS(lmk_shm_untrack(race.reader), evicted ? LMK_EVICTED : LMK_OK);
+        lmk_shm_close(race.table);
+        unlink(site.path);
+    }
+    shm_site_remove(&site);
+}
+
+static void flag_as_a_failed_eviction_does(void)
+{
+    if (race.steps_left-- != 0)
+        return;
+    race.interrupted = true;
+    race.reader->slot->identity |= SHM_MAY_BE_EVICTED;
+}
+
+TEST(shm, a_reader_that_escapes_an_eviction_is_listed_as_before)
+{
+    const shm_site site = shm_site_create();
+    race.interrupted = true;
+    for (size_t steps = 0; race.interrupted; steps++) {
+        race = (struct race){.table = shm_site_open(&site, 1), .steps_left = steps};
+        race.reader = join_at(race.table, NULL, lsn(5));
+        lmk_shm_info info = {0};
+        lmki_shm_step_hook = flag_as_a_failed_eviction_does;
+        CHECK_EQUAL(lmk_shm_list(race.table, &info, 1), 1);
+        lmki_shm_step_hook = NULL;
+        CHECK_EQUAL(info.process, (uint32_t)getpid());
         lmk_shm_close(race.table);
         unlink(site.path);
     }

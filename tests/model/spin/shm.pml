@@ -8,7 +8,8 @@
  * last raise reaches its limit.
  *
  * Memory is sequentially consistent, and a position is read together with its word in one step.
- * tests/shm/relacy checks the torn reads and the memory orders that this leaves out.
+ * The flag that an eviction sets for lmk_shm_untrack changes only a status, and is left out.
+ * tests/shm/relacy checks the torn reads and the memory orders.
  */
 #define NONE 9 /* the position of a reader that is not tracked */
 #define EVICT_BEFORE 2
