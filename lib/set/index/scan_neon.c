@@ -61,7 +61,7 @@ static uint32_t neon_count_wide(const uint64_t *segments, const uint64_t *offset
 /* Two lanes do not beat a compare and a select. */
 static uint32_t neon_lowest_wide(const uint64_t *segments, const uint64_t *offsets, uint32_t count)
 {
-    return lmki_portable_scans.neon_lowest_wide(segments, offsets, count);
+    return lmki_portable_scans.lowest_wide(segments, offsets, count);
 }
 
 /* Every arm64 processor has NEON. */
