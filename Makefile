@@ -55,8 +55,8 @@ include $(FRAGMENTS)
 # A target that is a plain word is never a file.
 .PHONY: $(shell sed -n 's/^\([a-z][a-z0-9 -]*\):.*/\1/p' Makefile $(FRAGMENTS))
 
-packages: ## Install the Debian packages that every other target needs, but for test-arm64
-	@$(NEED) $(foreach list,$(filter-out ARM64_%,$(filter %_PACKAGES,$(.VARIABLES))),$($(list)))
+packages: ## Install the Debian packages that the other targets need
+	@$(NEED) $(foreach list,$(filter-out ARM64_LIBRARY_%,$(filter %_PACKAGES,$(.VARIABLES))),$($(list)))
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' Makefile $(FRAGMENTS) | \

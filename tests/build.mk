@@ -100,7 +100,8 @@ CC_arm64 := aarch64-linux-gnu-gcc
 FLAGS_arm64 := -DLMK_TESTING -isystem $(ARM64_ROOT)/usr/include \
     -isystem $(ARM64_ROOT)/usr/include/aarch64-linux-gnu -L$(ARM64_LIBRARIES)
 LIBC_ALLOCATOR_arm64 := yes
-RUN_arm64 := qemu-aarch64 -L /usr/aarch64-linux-gnu \
+# qemu lets a load-acquire pass a store-release, which Armv8 forbids. On one core that cannot show.
+RUN_arm64 := taskset -c 0 qemu-aarch64 -L /usr/aarch64-linux-gnu \
     -E LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib:$(ARM64_LIBRARIES)
 
 $(ARM64_ROOT)/unpacked:
