@@ -45,8 +45,8 @@ static ALWAYS_INLINE cursor_acks *detach_acks(const lmk_set *set, const lmk_curs
     return acks;
 }
 
-static ALWAYS_INLINE lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generation,
-                                            bool accepts_loss, lmk_pos *landed)
+static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generation,
+                              bool accepts_loss, lmk_pos *landed)
 {
     if (!cursor)
         return LMK_INVALID;
