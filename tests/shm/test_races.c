@@ -11,6 +11,7 @@ static struct race {
     lmk_shm *table;
     lmk_shm_reader *reader;
     fiber *raiser;
+    void (*interruption)(void);
     size_t steps_left;
     bool raised, interrupted;
 } race;
@@ -115,87 +116,98 @@ TEST(shm, a_stream_of_short_snapshots_does_not_starve_a_raise)
     shm_site_remove(&site);
 }
 
-static void take_the_dead_readers_place(void)
+static void interrupt_when_due(void)
 {
     if (race.steps_left-- != 0)
         return;
     lmki_shm_step_hook = NULL;
     race.interrupted = true;
+    race.interruption();
+}
+
+/*
+ * Plays the scene on a fresh table for each step that can be interrupted, and once more with none.
+ * The scene sets interrupt_when_due as the hook around the call under test.
+ */
+static void interrupt_each_step(void (*scene)(const shm_site *site), void (*interruption)(void),
+                                size_t capacity)
+{
+    const shm_site site = shm_site_create();
+    size_t steps = 0;
+    do {
+        race = (struct race){.table = shm_site_open(&site, capacity),
+                             .interruption = interruption,
+                             .steps_left = steps++};
+        scene(&site);
+        lmk_shm_close(race.table);
+        unlink(site.path);
+    } while (race.interrupted);
+    shm_site_remove(&site);
+}
+
+static void take_the_dead_readers_place(void)
+{
     race.reader = join_at(race.table, NULL, lsn(100));
+}
+
+static void raise_past_a_dead_reader(const shm_site *site)
+{
+    child_kill(child_with_readers(site, NULL, 5, 1));
+    lmki_shm_step_hook = interrupt_when_due;
+    CHECK_POS(lmk_shm_raise_floor(race.table, lsn(50)), lsn(50));
+    lmki_shm_step_hook = NULL;
+    if (race.interrupted) {
+        CHECK_POS(lmk_shm_raise_floor(race.table, lsn(200)), lsn(100));
+        CHECK_STATUS(lmk_shm_advance(race.reader, lsn(101)), LMK_OK);
+    }
 }
 
 /* The raise is about to clear a dead reader when a join does so first, and takes the slot. */
 TEST(shm, a_late_clearing_spares_the_slots_next_reader)
 {
-    const shm_site site = shm_site_create();
-    race.interrupted = true;
-    for (size_t steps = 0; race.interrupted; steps++) {
-        race = (struct race){.table = shm_site_open(&site, 1), .steps_left = steps};
-        child_kill(child_with_readers(&site, NULL, 5, 1));
-        lmki_shm_step_hook = take_the_dead_readers_place;
-        CHECK_POS(lmk_shm_raise_floor(race.table, lsn(50)), lsn(50));
-        lmki_shm_step_hook = NULL;
-        if (race.interrupted) {
-            CHECK_POS(lmk_shm_raise_floor(race.table, lsn(200)), lsn(100));
-            CHECK_STATUS(lmk_shm_advance(race.reader, lsn(101)), LMK_OK);
-        }
-        lmk_shm_close(race.table);
-        unlink(site.path);
-    }
-    shm_site_remove(&site);
+    interrupt_each_step(raise_past_a_dead_reader, take_the_dead_readers_place, 1);
 }
 
 /* The advance escapes the eviction, unless that has come first. */
 static void advance_and_untrack(void)
 {
-    if (race.steps_left-- != 0)
-        return;
-    lmki_shm_step_hook = NULL;
-    race.interrupted = true;
     const lmk_status advanced = lmk_shm_advance(race.reader, lsn(20));
     CHECK_STATUS(lmk_shm_untrack(race.reader), advanced);
 }
 
+static void evict_the_reader(const shm_site *site)
+{
+    (void)site;
+    race.reader = join_at(race.table, NULL, lsn(5));
+    join_at(race.table, NULL, lsn(100)); /* so that there are steps after the eviction */
+    lmki_shm_step_hook = interrupt_when_due;
+    const size_t evicted = lmk_shm_evict_before(race.table, lsn(10));
+    lmki_shm_step_hook = NULL;
+    CHECK_STATUS(lmk_shm_untrack(race.reader), evicted ? LMK_EVICTED : LMK_OK);
+}
+
 TEST(shm, an_untrack_agrees_with_the_move_before_it_at_each_step_of_an_eviction)
 {
-    const shm_site site = shm_site_create();
-    race.interrupted = true;
-    for (size_t steps = 0; race.interrupted; steps++) {
-        race = (struct race){.table = shm_site_open(&site, 2), .steps_left = steps};
-        race.reader = join_at(race.table, NULL, lsn(5));
-        join_at(race.table, NULL, lsn(100)); /* so that there are steps after the eviction */
-        lmki_shm_step_hook = advance_and_untrack;
-        const size_t evicted = lmk_shm_evict_before(race.table, lsn(10));
-        lmki_shm_step_hook = NULL;
-        CHECK_STATUS(lmk_shm_untrack(race.reader), evicted ? LMK_EVICTED : LMK_OK);
-        lmk_shm_close(race.table);
-        unlink(site.path);
-    }
-    shm_site_remove(&site);
+    interrupt_each_step(evict_the_reader, advance_and_untrack, 2);
 }
 
 static void flag_as_a_failed_eviction_does(void)
 {
-    if (race.steps_left-- != 0)
-        return;
-    race.interrupted = true;
     race.reader->slot->identity |= SHM_MAY_BE_EVICTED;
+}
+
+static void list_the_reader(const shm_site *site)
+{
+    (void)site;
+    race.reader = join_at(race.table, NULL, lsn(5));
+    lmk_shm_info info = {0};
+    lmki_shm_step_hook = interrupt_when_due;
+    CHECK_EQUAL(lmk_shm_list(race.table, &info, 1), 1);
+    lmki_shm_step_hook = NULL;
+    CHECK_EQUAL(info.process, (uint32_t)getpid());
 }
 
 TEST(shm, a_reader_that_escapes_an_eviction_is_listed_as_before)
 {
-    const shm_site site = shm_site_create();
-    race.interrupted = true;
-    for (size_t steps = 0; race.interrupted; steps++) {
-        race = (struct race){.table = shm_site_open(&site, 1), .steps_left = steps};
-        race.reader = join_at(race.table, NULL, lsn(5));
-        lmk_shm_info info = {0};
-        lmki_shm_step_hook = flag_as_a_failed_eviction_does;
-        CHECK_EQUAL(lmk_shm_list(race.table, &info, 1), 1);
-        lmki_shm_step_hook = NULL;
-        CHECK_EQUAL(info.process, (uint32_t)getpid());
-        lmk_shm_close(race.table);
-        unlink(site.path);
-    }
-    shm_site_remove(&site);
+    interrupt_each_step(list_the_reader, flag_as_a_failed_eviction_does, 1);
 }
