@@ -235,10 +235,10 @@ TEST(bias, an_advance_leaves_the_index_alone_while_a_fiber_of_its_thread_holds_t
     cursors[CURSORS - 2] = add_at(set, NULL, at(1));
     take_bias(set);
 
-    /* The first leaf is full, so this add allocates in order to split it. */
+    /* The name makes this add allocate. */
     runtime.ready_to_advance = cursors[3];
-    cursors[CURSORS - 1] = add_at(set, NULL, at(2));
-    CHECK(!runtime.ready_to_advance);
+    cursors[CURSORS - 1] = add_at(set, "named", at(2));
+    CHECK(!runtime.ready_to_advance && stats_of(set).pending == 1);
     CHECK_EQUAL(lmk_set_count_at_or_before(set, at(9999)), CURSORS - 1);
     CHECK_EQUAL(lmk_set_count_at_or_before(set, at(10000)), CURSORS);
     REQUIRE(!broken_invariant(set));

@@ -219,8 +219,8 @@ TEST(pauses, cursors_and_their_pages_may_go_during_the_bulk_sort)
     finish(set, &book, many, MANY);
 }
 
-/* Each of these sorts can cover the whole index, so one for each move would be quadratic. */
-TEST(pauses, moves_without_memory_share_a_few_sorts)
+/* The reads would show a move that indexed other cursors to make room. */
+TEST(pauses, moves_without_memory_pack_a_few_leaves_each)
 {
     for (long_call call = SLOWEST; call <= COUNT; call++) {
         ledger book = {.most_bytes = 1 << 20};
@@ -229,10 +229,13 @@ TEST(pauses, moves_without_memory_share_a_few_sorts)
         while (lmk_set_add(set, NULL, &(lmk_pos){0, count}, NULL, &many[count]) == LMK_OK)
             REQUIRE(++count < MANY);
         const uint64_t least = scatter(count);
-        probes_reset();
+        hold_meter meter = {.set = set};
+        probes_listen(count_reads, &meter);
         make_long_call(set, call, least);
-        const uint64_t sorts = probes_passed(PROBE_LEAF_OVERFLOWED);
-        CHECK(count > 6000 && sorts > 0 && sorts <= 20);
+        const uint64_t packs = probes_passed(PROBE_LEAVES_PACKED);
+        probes_reset();
+        CHECK(count > 6000 && packs > 0 && packs <= count / 16);
+        CHECK(meter.most_reads <= READS_PER_HOLD_MAX);
         finish(set, &book, many, count);
     }
 }

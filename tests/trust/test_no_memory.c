@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 enum {
-    CROWD = 400,
+    CROWD = 600,
     /* A small set spends more of its steps on pins, watches, acks, saves and loads. */
     FEW = 6,
     STEPS = 700,
@@ -44,11 +44,10 @@ static const char *run_scenario(ledger *book, uint32_t cursors, bool stays_out)
     if (!run)
         return book->failures == 1 && book->bytes == 0 ? NULL : "create failed wrongly";
     for (uint32_t step = 0; step < STEPS; step++) {
-        const uint64_t failures = book->failures, overflows = probes_passed(PROBE_LEAF_OVERFLOWED);
+        const uint64_t failures = book->failures, packs = probes_passed(PROBE_LEAVES_PACKED);
         model_step(run);
         book->fail_all = stays_out && book->failures > 0;
-        if ((failures == 0 && book->failures > 0) ||
-            probes_passed(PROBE_LEAF_OVERFLOWED) > overflows)
+        if ((failures == 0 && book->failures > 0) || probes_passed(PROBE_LEAVES_PACKED) > packs)
             model_audit(run);
     }
     model_audit(run);
@@ -71,7 +70,7 @@ static void sweep(uint32_t cursors, bool stays_out)
             printf("With allocation %" PRIu64 " failing: %s\n", n, difference);
         REQUIRE(!difference && book.failures > 0);
     }
-    CHECK(!stays_out || cursors == FEW || probes_passed(PROBE_LEAF_OVERFLOWED) > 0);
+    CHECK(!stays_out || cursors == FEW || probes_passed(PROBE_LEAVES_PACKED) > 0);
 }
 
 TEST(no_memory, each_allocation_of_a_long_scenario_fails_alone)

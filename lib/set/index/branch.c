@@ -1,8 +1,6 @@
 #include "set/index/branch.h"
 
-/* A branch keeps more than SPARSE children, unless it is the root, so each leaf has a sibling. */
 enum {
-    BRANCH_SPARSE = BRANCH_CAPACITY / 4 - 1,
     BRANCH_MERGED_MAX = BRANCH_CAPACITY * 3 / 4
 };
 
@@ -56,11 +54,6 @@ static void pass_child(index_branch *from, index_branch *to)
     parent->lows[right->node.child] = right->lows[0];
 }
 
-static void branch_free(index_tree *tree, index_branch *branch)
-{
-    set_free(tree->allocator, branch, sizeof *branch, CACHE_LINE);
-}
-
 static uint32_t size_of(const index_node *node)
 {
     uint32_t size = node->height > 0 ? 0 : node->count;
@@ -69,15 +62,13 @@ static uint32_t size_of(const index_node *node)
     return size;
 }
 
-/* Ensures that the node has a parent with room for another child. A failure changes nothing. */
-static bool make_room_beside(index_tree *tree, index_node *node)
+/* Ensures that the node has a parent with room for another child. */
+static void make_room_beside(index_tree *tree, index_node *node)
 {
     index_branch *parent = node->parent;
     if (parent && parent->node.count < BRANCH_CAPACITY)
-        return true;
-    index_branch *fresh = set_allocate(tree->allocator, sizeof *fresh, CACHE_LINE);
-    if (!fresh)
-        return false;
+        return;
+    index_branch *fresh = (index_branch *)spare_pop(&tree->spare_branches);
     *fresh = (index_branch){.node.height = (uint8_t)(node->height + 1)};
     for (uint32_t i = 0; i < BRANCH_CAPACITY; i++)
         fresh->lows[i] = POS_MAX;
@@ -85,28 +76,20 @@ static bool make_room_beside(index_tree *tree, index_node *node)
     if (!parent) {
         put_child(fresh, 0, (child_link){.node = node, .size = size_of(node)});
         tree->root = &fresh->node;
-        return true;
+        return;
     }
-    if (!make_room_beside(tree, &parent->node)) {
-        branch_free(tree, fresh);
-        return false;
-    }
+    make_room_beside(tree, &parent->node);
     PROBE(BRANCH_SPLIT);
     put_child(parent->node.parent, parent->node.child + 1U, (child_link){.node = &fresh->node});
     while (fresh->node.count < parent->node.count)
         pass_child(parent, fresh);
-    return true;
 }
 
 index_leaf *lmki_tree_add_leaf(index_tree *tree, index_leaf *leaf, lmk_pos low)
 {
-    index_leaf *fresh = lmki_leaf_create(tree->allocator, LEAF_CAPACITY, low);
-    if (!fresh)
-        return NULL;
-    if (!make_room_beside(tree, &leaf->node)) {
-        lmki_leaf_free(tree->allocator, fresh);
-        return NULL;
-    }
+    index_leaf *fresh = (index_leaf *)spare_pop(&tree->spare_leaves);
+    lmki_leaf_reset(fresh, low);
+    make_room_beside(tree, &leaf->node);
     put_child(leaf->node.parent, leaf->node.child + 1U, (child_link){&fresh->node, low, 0});
     fresh->low = low;
     lmki_leaf_set_high(fresh, leaf->high);
@@ -126,11 +109,11 @@ static void rebalance(index_tree *tree, index_branch *branch)
         if (branch->node.count == 1) {
             tree->root = branch->children[0];
             tree->root->parent = NULL;
-            branch_free(tree, branch);
+            spare_push(&tree->spare_branches, &branch->node);
         }
         return;
     }
-    if (branch->node.count > BRANCH_SPARSE)
+    if (branch->node.count >= BRANCH_CHILDREN_MIN)
         return;
     const uint32_t child = branch->node.child;
     index_branch *sibling = (index_branch *)parent->children[child > 0 ? child - 1 : 1];
@@ -145,7 +128,7 @@ static void rebalance(index_tree *tree, index_branch *branch)
     while (right->node.count > 0)
         pass_child(right, left);
     take_child(parent, right->node.child);
-    branch_free(tree, right);
+    spare_push(&tree->spare_branches, &right->node);
     rebalance(tree, parent);
 }
 
@@ -161,7 +144,7 @@ void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir)
     if (!leaf->previous)
         lmki_leaf_note_order(heir);
     take_child(parent, leaf->node.child);
-    lmki_leaf_free(tree->allocator, leaf);
+    spare_push(&tree->spare_leaves, &leaf->node);
     rebalance(tree, parent);
 }
 

@@ -10,6 +10,7 @@
 #endif
 
 enum {
+    BRANCH_CHILDREN_MIN = BRANCH_CAPACITY / 4, /* or 2 in the root, so each leaf has a sibling */
     LOWS_PER_LINE = CACHE_LINE / sizeof(lmk_pos)
 };
 
@@ -29,8 +30,24 @@ typedef struct index_tree {
     const leaf_scans *scans;
     set_allocator *allocator;
     uint32_t size;
-    uint32_t sorted_without_memory; /* cursors, since overflow.c last sorted them all */
+
+    /* reserve.h */
+    uint32_t extra_leaves; /* all but one of the leaves, spare or in use */
+    index_node *spare_leaves, *spare_branches;
 } index_tree;
+
+static inline void spare_push(index_node **spares, index_node *node)
+{
+    node->next_spare = *spares;
+    *spares = node;
+}
+
+static inline index_node *spare_pop(index_node **spares)
+{
+    index_node *node = *spares;
+    *spares = node->next_spare;
+    return node;
+}
 
 /* How many of lows[stride], lows[2 * stride] ... before lows[end] are at or before pos. */
 static ALWAYS_INLINE uint32_t count_lows(const lmk_pos *lows, size_t stride, size_t end,
@@ -84,13 +101,10 @@ static inline void tree_adjust(const index_leaf *leaf, int32_t change)
 /* The leaf with the nth lowest position; *n becomes its rank there. n is below the size. */
 index_leaf *lmki_tree_find_nth(const index_tree *tree, uint32_t *n);
 
-/*
- * Gives the range from low on to a new, empty leaf after this one. The caller moves the cursors.
- * NULL if memory is out.
- */
+/* Gives the range from low on to a spare leaf, which must exist. The caller moves the cursors. */
 index_leaf *lmki_tree_add_leaf(index_tree *tree, index_leaf *leaf, lmk_pos low);
 
-/* Frees a leaf whose cursors have gone, and gives its range to the heir, a neighbouring sibling. */
+/* Makes a spare of an emptied leaf, and gives its range to the heir, a neighbouring sibling. */
 void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir);
 
 /* Moves the boundary between this leaf and the one before. */

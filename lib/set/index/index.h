@@ -6,16 +6,13 @@
 #ifndef LOWMARK_SET_INDEX_INDEX_H
 #define LOWMARK_SET_INDEX_INDEX_H
 
-#include "set/index/branch.h"
+#include "set/index/balance.h"
 
 /* False if memory is out, and then nothing has changed. */
 bool lmki_index_insert(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
 void lmki_index_remove(index_tree *tree, lmk_cursor *cursor);
 
-/*
- * Moves a cursor in either direction. If memory is out, this may index other cursors at their
- * present positions too.
- */
+/* Moves a cursor in either direction. */
 void lmki_index_move(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
 
 /* The same for many. If they are sorted, those that go to one leaf share the search for it. */
@@ -104,9 +101,6 @@ lmk_pos lmki_index_nth(const index_tree *tree, uint32_t n);
  */
 uint32_t lmki_index_read_from(const index_tree *tree, uint32_t n,
                               cursor_entry entries[static LEAF_CAPACITY]);
-
-/* Replaces a lone leaf that is mostly empty with a smaller one, if memory allows. */
-void lmki_index_shrink(index_tree *tree);
 
 /* The index must be empty. */
 void lmki_index_destroy(index_tree *tree);

@@ -23,6 +23,14 @@ static size_t leaf_alignment(uint16_t capacity)
     return capacity > LEAF_CAPACITY_MIN ? CACHE_LINE : alignof(index_leaf);
 }
 
+index_leaf *lmki_leaf_allocate(set_allocator *allocator, uint16_t capacity)
+{
+    index_leaf *leaf = set_allocate(allocator, leaf_bytes(capacity), leaf_alignment(capacity));
+    if (leaf)
+        leaf->node.capacity = capacity;
+    return leaf;
+}
+
 void lmki_leaf_free(set_allocator *allocator, index_leaf *leaf)
 {
     set_free(allocator, leaf, leaf_bytes(leaf->node.capacity), leaf_alignment(leaf->node.capacity));
@@ -103,14 +111,10 @@ static void prepare_for(index_leaf *leaf, const cursor_entry *entries, uint16_t 
             block[i] = NARROW_PADDING;
 }
 
-index_leaf *lmki_leaf_create(set_allocator *allocator, uint16_t capacity, lmk_pos near)
+void lmki_leaf_reset(index_leaf *leaf, lmk_pos near)
 {
-    index_leaf *leaf = set_allocate(allocator, leaf_bytes(capacity), leaf_alignment(capacity));
-    if (leaf) {
-        *leaf = (index_leaf){.node.capacity = capacity, .high = POS_MAX};
-        prepare_for(leaf, &(cursor_entry){.pos = near}, 1);
-    }
-    return leaf;
+    *leaf = (index_leaf){.node.capacity = leaf->node.capacity, .high = POS_MAX};
+    prepare_for(leaf, &(cursor_entry){.pos = near}, 1);
 }
 
 /* Stores these positions in the taken entries, in order. */

@@ -30,7 +30,10 @@ enum {
 
 /* What leaves and branches share. */
 typedef struct index_node {
-    struct index_branch *parent;
+    union {
+        struct index_branch *parent;
+        struct index_node *next_spare;
+    };
     uint16_t child; /* its index in the parent */
     uint16_t count; /* of cursors, or of children */
     uint16_t capacity;
@@ -216,9 +219,12 @@ static ALWAYS_INLINE uint32_t leaf_min_entry(index_leaf *leaf, const leaf_scans 
                                                                    : first_entry(leaf->taken);
 }
 
-/* An empty leaf that covers every position, with keys that suit `near`. NULL if memory is out. */
-index_leaf *lmki_leaf_create(set_allocator *allocator, uint16_t capacity, lmk_pos near);
+/* NULL if memory is out. Only its capacity is set. */
+index_leaf *lmki_leaf_allocate(set_allocator *allocator, uint16_t capacity);
 void lmki_leaf_free(set_allocator *allocator, index_leaf *leaf);
+
+/* Makes it an empty leaf that covers every position, with keys that suit `near`. */
+void lmki_leaf_reset(index_leaf *leaf, lmk_pos near);
 
 /* How many of its cursors are at or before pos. */
 uint32_t lmki_leaf_count(index_leaf *leaf, const leaf_scans *scans, lmk_pos pos);
