@@ -41,6 +41,7 @@ static void index_batch(flush_pass *pass)
     for (lmk_cursor **at = pass->cursors, **end = at + pass->cursor_count; at < end; at++) {
         if (UNLIKELY(!(*at)->leaf)) /* It is no longer tracked. */
             continue;
+        quiet_end(*at);
         const lmk_pos pos = cursor_read(*at, false).pos;
         if (UNLIKELY(!index_try_move_in_leaf(*at, pos)))
             leavers[count++] = (cursor_entry){pos, *at};

@@ -15,7 +15,7 @@
 #define LOWMARK_SET_CORE_WITNESS_H
 
 #include "base/fence.h"
-#include "set/core/state.h"
+#include "set/core/quiet.h"
 
 /* The index's lowest entry, with the word that its cursor had there. */
 typedef struct slowest_cursor {
@@ -24,8 +24,8 @@ typedef struct slowest_cursor {
     uint64_t word; /* STALE_WORD if the cursor had moved on already */
 } slowest_cursor;
 
-/* No cursor's word has this state. */
-#define STALE_WORD WORD_STATE
+/* No tracked cursor has this word. */
+#define STALE_WORD CURSOR_REMOVED
 #define NO_SLOWEST_CURSOR ((slowest_cursor){NULL, POS_MAX, 0})
 
 /* With the lock held and a cursor tracked. Returns where the entry's cursor is now. */
@@ -63,7 +63,7 @@ static ALWAYS_INLINE const void *witness_try_read(const lmk_set *set, lmk_pos *p
 /* With the lock held. It always makes a seq_cst store, which on x86 is a read-modify-write. */
 static ALWAYS_INLINE void witness_publish(lmk_set *set, const slowest_cursor *found)
 {
-    const lmk_cursor *cursor = found->cursor;
+    lmk_cursor *cursor = found->cursor;
     published_slowest *slowest = &set->slowest;
     ck_sequence_write_begin(&slowest->sequence);
     /* Each pairs with its load in witness_try_read. */
@@ -72,7 +72,7 @@ static ALWAYS_INLINE void witness_publish(lmk_set *set, const slowest_cursor *fo
     atomic_store_explicit(&slowest->offset, found->pos.offset, memory_order_release);
     PROBE(WITNESS_BEFORE_STORE);
     atomic_store(&slowest->witness, cursor ? cursor : empty_witness(set));
-    if (cursor && UNLIKELY(atomic_load(&cursor->word) != found->word))
+    if (cursor && UNLIKELY(quiet_end(cursor) != (found->word & ~WORD_QUIET_FLAGS)))
         atomic_store(&slowest->witness, NULL);
     ck_sequence_write_end(&slowest->sequence);
 }
