@@ -18,10 +18,16 @@ static bool has_jemalloc(void)
     return mallocx && sdallocx;
 }
 
-/* MALLOCX_LG_ALIGN. Flags of 0 take jemalloc's fast path, and already give 8 bytes. */
+/* MALLOCX_LG_ALIGN */
 static int jemalloc_flags(size_t alignment)
 {
-    return alignment <= 8 ? 0 : __builtin_ctzl(alignment);
+    return __builtin_ctzl(alignment);
+}
+
+/* Every malloc aligns for a pointer, and jemalloc's is three times as fast as its mallocx. */
+static bool uses_mallocx(size_t alignment)
+{
+    return alignment > alignof(void *) && has_jemalloc();
 }
 
 const char *lmk_allocator_name(void)
@@ -31,7 +37,7 @@ const char *lmk_allocator_name(void)
 
 void *lmki_allocate(size_t size, size_t alignment)
 {
-    if (has_jemalloc())
+    if (uses_mallocx(alignment))
         return mallocx(size, jemalloc_flags(alignment));
     if (alignment <= alignof(max_align_t))
         return malloc(size);
@@ -51,7 +57,7 @@ void lmki_deallocate(void *block, size_t size, size_t alignment)
 {
     if (!block)
         return;
-    if (has_jemalloc())
+    if (uses_mallocx(alignment))
         sdallocx(block, size, jemalloc_flags(alignment));
     else
         free(alignment <= alignof(max_align_t) ? block : ((void **)block)[-1]);
