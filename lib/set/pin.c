@@ -45,6 +45,9 @@ void lmk_pinner_destroy(lmk_pinner *pinner)
         return;
     lmk_set *set = pinner->set;
     set_lock(set);
+    for (pin_scan *scan = set->pins->scans; scan; scan = scan->next)
+        if (scan->next_pinner == pinner)
+            scan->next_pinner = pinner->next;
     if ((*pinner->link_to_it = pinner->next))
         pinner->next->link_to_it = pinner->link_to_it;
     set_free(&set->allocator, pinner, sizeof *pinner, alignof(lmk_pinner));
@@ -87,6 +90,9 @@ static NOINLINE lmk_status pin_as_oldest(lmk_pinner *pinner, pin_node *pin, lmk_
         const bool is_too_late = pos_before(at, latch_read(&set->floor));
         if (is_too_late)
             publish_oldest_pin(pinner);
+        else
+            for (pin_scan *scan = set->pins->scans; scan; scan = scan->next)
+                scan->lowest = pos_min(scan->lowest, at);
         set_unlock(set);
         if (is_too_late)
             return LMK_BELOW_FLOOR;
@@ -127,11 +133,16 @@ lmk_status lmk_set_oldest_pin(lmk_set *set, lmk_pos *pos)
 {
     if (!set || !pos)
         return LMK_INVALID;
-    lmk_pos oldest = POS_MAX;
+    bool has_pins = false;
     set_lock(set);
-    const bool has_pins = set->pins && pins_lower_to_oldest(set->pins, &oldest);
+    if (set->pins) {
+        pin_scan scan;
+        pins_begin_scan(set->pins, &scan, POS_MAX);
+        has_pins = pins_lower_to_oldest(set, &scan);
+        pins_end_scan(set->pins, &scan);
+        if (has_pins)
+            *pos = scan.lowest;
+    }
     set_unlock(set);
-    if (has_pins)
-        *pos = oldest;
     return has_pins ? LMK_OK : LMK_TOO_FEW;
 }

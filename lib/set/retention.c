@@ -14,14 +14,14 @@ lmk_pos lmk_set_floor(const lmk_set *set)
 static NOINLINE lmk_pos raise_floor_under_lock(lmk_set *set, lmk_pos limit)
 {
     set_lock(set);
-    /* The lock is held from here to the store, so no add or seek can land below the result. */
+    /* The lock is held from the last search to the store, so no add or seek can land below it. */
     slowest_cursor slowest;
     lmki_find_slowest(set, &slowest);
     lmk_pos wanted = pos_min(slowest.pos, limit);
     PROBE(FLOOR_BEFORE_RAISE);
-    lmk_pos floor = latch_read(&set->floor);
     if (set->pins)
-        wanted = pins_allow_floor(set->pins, floor, wanted);
+        wanted = pins_allow_floor(set, wanted, &slowest);
+    lmk_pos floor = latch_read(&set->floor);
     if (pos_before(floor, wanted)) {
         /* A stalled advance can have left an answer published that is below the new floor. */
         witness_withdraw_any(set);

@@ -6,12 +6,18 @@
  *     raising the floor:  store the intent, then read every pinner
  *
  * All four accesses are seq_cst, so at least one side sees the other. A pin that is below the
- * intent takes the lock, and so learns where the floor came to rest.
+ * intent takes the lock. If the floor has passed it by then, it is refused.
+ *
+ * A scan of many pinners yields the lock, so several can be in progress, and none waits for
+ * another. Each is listed in the board, and the intent is the highest that any of them needs. A pin
+ * that is granted under the lock lowers them all, since they may have passed its pinner already.
+ * New pinners go to the front of the list, where they cannot prolong a scan.
  */
 #ifndef LOWMARK_SET_CORE_PINS_H
 #define LOWMARK_SET_CORE_PINS_H
 
-#include "set/core/state.h"
+#include "set/core/bias.h"
+#include "set/core/slowest.h"
 
 #include <lowmark/pin.h>
 
@@ -31,41 +37,102 @@ struct lmk_pinner {
     lmk_set *set;
 };
 
+/* One call's search for the oldest pin. It is on that call's stack, and used under the lock. */
+typedef struct pin_scan {
+    lmk_pos lowest;
+    const lmk_pinner *next_pinner;
+    struct pin_scan *next;
+    bool has_yielded;
+    bool needs_intent; /* the floor may rise to `lowest`, so the intent must not be below that */
+} pin_scan;
+
 typedef struct pin_board {
-    pos_latch intent; /* the floor, or where a raise in progress may put it */
+    pos_latch intent; /* the floor, or the highest that a raise in progress may put it */
+
+    /* Every scan writes this cache line, so it is not the one that pinners read. */
+    alignas(CACHE_LINE) pin_scan *scans;
     lmk_pinner *first;
 } pin_board;
 
-/* With the lock held. Lowers *pos to the oldest pin, and returns whether there is any pin. */
-static inline bool pins_lower_to_oldest(const pin_board *board, lmk_pos *pos)
+/* ---- With the lock held ---- */
+
+static inline void pins_begin_scan(pin_board *board, pin_scan *scan, lmk_pos limit)
+{
+    *scan = (pin_scan){.lowest = limit, .next = board->scans};
+    board->scans = scan;
+}
+
+static inline void pins_end_scan(pin_board *board, const pin_scan *scan)
+{
+    pin_scan **link = &board->scans;
+    while (*link != scan)
+        link = &(*link)->next;
+    *link = scan->next;
+}
+
+/* Lowers scan->lowest to the oldest pin, and returns whether it saw any. It may yield the lock. */
+static inline bool pins_lower_to_oldest(lmk_set *set, pin_scan *scan)
 {
     bool has_pins = false;
-    for (const lmk_pinner *pinner = board->first; pinner; pinner = pinner->next)
+    uint32_t visits = 0;
+    for (const lmk_pinner *pinner = set->pins->first; pinner;) {
+        if (UNLIKELY(visits++ == CURSORS_PER_HOLD)) {
+            visits = 0;
+            scan->has_yielded = true;
+            /* lmk_pinner_destroy steps this on, if it frees that pinner meanwhile. */
+            scan->next_pinner = pinner;
+            set_yield(set);
+            pinner = scan->next_pinner;
+            continue;
+        }
         /* Pairs with the stores in pin.c. */
         if (atomic_load(&pinner->has_pins)) {
             has_pins = true;
-            *pos = pos_min(*pos, latch_read(&pinner->oldest));
+            scan->lowest = pos_min(scan->lowest, latch_read(&pinner->oldest));
         }
+        pinner = pinner->next;
+    }
     return has_pins;
 }
 
-/* With the lock held. Returns how far towards `wanted` the floor may rise before the unlock. */
-static inline lmk_pos pins_allow_floor(pin_board *board, lmk_pos floor, lmk_pos wanted)
+static inline void pins_update_intent(lmk_set *set)
 {
+    /* A scan can be below the floor: by a pin that is about to be refused, or by another raise. */
+    lmk_pos intent = latch_read(&set->floor);
+    for (const pin_scan *scan = set->pins->scans; scan; scan = scan->next)
+        if (scan->needs_intent && pos_before(intent, scan->lowest))
+            intent = scan->lowest;
+    /* Pairs with the load in pin_as_oldest. An equal intent's store came before our lock. */
+    if (!pos_equal(intent, latch_read(&set->pins->intent)))
+        latch_write(&set->pins->intent, intent, memory_order_seq_cst);
+}
+
+/*
+ * Returns how far towards `wanted` the floor may rise. The caller must raise it that far before the
+ * unlock. If this yields the lock, it finds *slowest again, and does not allow more than that.
+ */
+static inline lmk_pos pins_allow_floor(lmk_set *set, lmk_pos wanted, slowest_cursor *slowest)
+{
+    pin_scan scan;
+    pins_begin_scan(set->pins, &scan, wanted);
     /* This first look keeps the intent low, so that new pins seldom need the lock. */
-    pins_lower_to_oldest(board, &wanted);
-    if (!pos_before(floor, wanted))
-        return floor;
-    PROBE(FLOOR_BEFORE_INTENT);
-    latch_write(&board->intent, wanted, memory_order_seq_cst);
-    lmk_pos allowed = wanted;
-    pins_lower_to_oldest(board, &allowed);
-    if (pos_equal(allowed, wanted))
-        return allowed;
-    /* A pin that is about to be refused can be below the floor. */
-    allowed = pos_before(allowed, floor) ? floor : allowed;
-    latch_write(&board->intent, allowed, memory_order_seq_cst);
-    return allowed;
+    pins_lower_to_oldest(set, &scan);
+    if (pos_before(latch_read(&set->floor), scan.lowest)) {
+        PROBE(FLOOR_BEFORE_INTENT);
+        scan.needs_intent = true;
+        pins_update_intent(set);
+        pins_lower_to_oldest(set, &scan);
+    }
+    /* An add or a seek may have landed lower. The search can yield too, so the scan stays listed.
+     */
+    if (UNLIKELY(scan.has_yielded)) {
+        lmki_find_slowest(set, slowest);
+        scan.lowest = pos_min(scan.lowest, slowest->pos);
+    }
+    if (scan.needs_intent)
+        pins_update_intent(set);
+    pins_end_scan(set->pins, &scan);
+    return scan.lowest;
 }
 
 #endif
