@@ -46,6 +46,7 @@ struct stage {
     ledger book;
     player players[PLAYERS + 1]; /* the last is the stagehand, who never pauses */
     props things;
+    lmk_pinner *idle_pinner;
     player *running; /* NULL while probes are to pass */
     uint32_t next, steps, switch_count;
     handover switches[SWITCHES_SHOWN];
@@ -299,6 +300,15 @@ static void add_cursors(stage *self)
         stagehand_calls(self, CALL_ADVANCE, i, 8 + i);
 }
 
+/* Scans come to the idle pinner last, so they yield after they have passed each of the others. */
+static bool make_pinner(stage *self, lmk_pinner **pinner)
+{
+    if (self->story->yields && !self->idle_pinner &&
+        lmk_pinner_create(self->set, &self->idle_pinner) != LMK_OK)
+        return false;
+    return lmk_pinner_create(self->set, pinner) == LMK_OK;
+}
+
 /* A set with no pinner and no watch takes other paths, so a player gets only what it uses. */
 static void cue(stage *self, uint32_t number, const script *part)
 {
@@ -309,7 +319,7 @@ static void cue(stage *self, uint32_t number, const script *part)
     lmk_pinner **pinner = &self->things.pinners[number];
     lmk_watch **watch = &self->things.watches[number];
     for (const line *at = part->lines; at < part->lines + SCRIPT_LINES; at++)
-        if ((at->kind == CALL_PIN && !*pinner && lmk_pinner_create(self->set, pinner) != LMK_OK) ||
+        if ((at->kind == CALL_PIN && !*pinner && !make_pinner(self, pinner)) ||
             ((at->kind == CALL_WATCH || at->kind == CALL_WATCH_WAIT) && !*watch &&
              lmk_watch_create(self->set, on_wake, &self->judge.watches[number], watch) != LMK_OK))
             abort();
@@ -325,6 +335,7 @@ static void set_scene(stage *self)
         abort();
     referee_init(&self->judge, self->set);
     memset(&self->things, 0, offsetof(props, pins));
+    self->idle_pinner = NULL;
     self->steps = self->switch_count = 0;
     add_cursors(self);
     for (uint32_t i = 0; i < PLAYERS; i++)
@@ -378,6 +389,7 @@ static void strike_scene(stage *self)
         lmk_watch_destroy(self->things.watches[i]);
         lmk_pinner_destroy(self->things.pinners[i]);
     }
+    lmk_pinner_destroy(self->idle_pinner);
     lmk_set_destroy(self->set);
     for (uint32_t i = 0; i < self->judge.subject_count; i++) {
         const subject *one = &self->judge.subjects[i];
