@@ -136,12 +136,12 @@ lmk_status lmk_set_oldest_pin(lmk_set *set, lmk_pos *pos)
     bool has_pins = false;
     set_lock(set);
     if (set->pins) {
-        pin_scan scan;
-        pins_begin_scan(set->pins, &scan, POS_MAX);
+        pin_scan scan = {.lowest = POS_MAX};
         has_pins = pins_lower_to_oldest(set, &scan);
         pins_end_scan(set->pins, &scan);
+        /* A copy of the whole would stall on the stores of its halves. */
         if (has_pins)
-            *pos = scan.lowest;
+            *pos = (lmk_pos){scan.lowest.segment, scan.lowest.offset};
     }
     set_unlock(set);
     return has_pins ? LMK_OK : LMK_TOO_FEW;

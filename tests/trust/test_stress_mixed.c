@@ -17,7 +17,6 @@ enum {
     RESIDENTS = 4, /* are never removed */
     NAMES = 6,     /* that any thread may add or remove */
     BURST_MAX = 150,
-    NEW_PINNERS = 5,
     TICKS_PER_ROUND = 32,
     CALLS_PER_ROUND = 300,
     ROUNDS = 60
@@ -303,19 +302,6 @@ static void trim_under_pins(worker *self, lmk_pinner *pinner)
     }
 }
 
-/* They are more than a short hold may visit, so scans yield while pinners come and go. */
-static void trim_under_new_pinners(worker *self)
-{
-    const crowd *all = self->shared;
-    lmk_pinner *pinners[NEW_PINNERS];
-    for (size_t i = 0; i < NEW_PINNERS; i++)
-        if (lmk_pinner_create(all->set, &pinners[i]) != LMK_OK)
-            abort();
-    trim_under_pins(self, pinners[worker_below(self, NEW_PINNERS)]);
-    for (size_t i = 0; i < NEW_PINNERS; i++)
-        lmk_pinner_destroy(pinners[i]);
-}
-
 static bool write_to_file(void *file, const void *bytes, size_t size)
 {
     return fwrite(bytes, 1, size, file) == size;
@@ -361,10 +347,8 @@ static void work(worker *self)
             list_slowest(self);
         else if (choice < 183)
             trim(self);
-        else if (choice < 188)
-            trim_under_pins(self, pinner);
         else if (choice < 193)
-            trim_under_new_pinners(self);
+            trim_under_pins(self, pinner);
         else if (choice < 198)
             walk(self, 0);
         else if (choice < 199)

@@ -9,9 +9,9 @@
  * intent takes the lock. If the floor has passed it by then, it is refused.
  *
  * A scan of many pinners yields the lock, so several can be in progress, and none waits for
- * another. Each is listed in the board, and the intent is the highest that any of them needs. A pin
- * that is granted under the lock lowers them all, since they may have passed its pinner already.
- * New pinners go to the front of the list, where they cannot prolong a scan.
+ * another. One that yields is listed in the board, and the intent is the highest that any of them
+ * needs. A pin that is granted under the lock lowers them all, since they may have passed its
+ * pinner already. New pinners go to the front, where they cannot prolong a scan.
  */
 #ifndef LOWMARK_SET_CORE_PINS_H
 #define LOWMARK_SET_CORE_PINS_H
@@ -48,63 +48,65 @@ typedef struct pin_scan {
 
 typedef struct pin_board {
     pos_latch intent; /* the floor, or the highest that a raise in progress may put it */
-
-    /* Every scan writes this cache line, so it is not the one that pinners read. */
-    alignas(CACHE_LINE) pin_scan *scans;
     lmk_pinner *first;
+    pin_scan *scans; /* those that have yielded */
 } pin_board;
 
 /* ---- With the lock held ---- */
 
-static inline void pins_begin_scan(pin_board *board, pin_scan *scan, lmk_pos limit)
+/* Returns the pinner to go on from. lmk_pinner_destroy steps past any that it frees meanwhile. */
+static inline const lmk_pinner *pins_yield(lmk_set *set, pin_scan *scan, const lmk_pinner *next)
 {
-    *scan = (pin_scan){.lowest = limit, .next = board->scans};
-    board->scans = scan;
+    if (!scan->has_yielded) {
+        scan->has_yielded = true;
+        scan->next = set->pins->scans;
+        set->pins->scans = scan;
+    }
+    scan->next_pinner = next;
+    set_yield(set);
+    return scan->next_pinner;
 }
 
 static inline void pins_end_scan(pin_board *board, const pin_scan *scan)
 {
-    pin_scan **link = &board->scans;
-    while (*link != scan)
-        link = &(*link)->next;
-    *link = scan->next;
+    for (pin_scan **link = &board->scans; *link; link = &(*link)->next)
+        if (*link == scan) {
+            *link = scan->next;
+            return;
+        }
 }
 
 /* Lowers scan->lowest to the oldest pin, and returns whether it saw any. It may yield the lock. */
-static inline bool pins_lower_to_oldest(lmk_set *set, pin_scan *scan)
+static ALWAYS_INLINE bool pins_lower_to_oldest(lmk_set *set, pin_scan *scan)
 {
     bool has_pins = false;
     uint32_t visits = 0;
     for (const lmk_pinner *pinner = set->pins->first; pinner;) {
-        if (UNLIKELY(visits++ == CURSORS_PER_HOLD)) {
-            visits = 0;
-            scan->has_yielded = true;
-            /* lmk_pinner_destroy steps this on, if it frees that pinner meanwhile. */
-            scan->next_pinner = pinner;
-            set_yield(set);
-            pinner = scan->next_pinner;
-            continue;
-        }
         /* Pairs with the stores in pin.c. */
         if (atomic_load(&pinner->has_pins)) {
             has_pins = true;
-            scan->lowest = pos_min(scan->lowest, latch_read(&pinner->oldest));
+            const lmk_pos oldest = latch_read(&pinner->oldest);
+            if (pos_before(oldest, scan->lowest))
+                scan->lowest = oldest;
         }
         pinner = pinner->next;
+        if (pinner && UNLIKELY(++visits % CURSORS_PER_HOLD == 0))
+            pinner = pins_yield(set, scan, pinner);
     }
     return has_pins;
 }
 
-static inline void pins_update_intent(lmk_set *set)
+/* Stores the highest of `wanted`, the floor, and what the listed scans need. */
+static inline void pins_store_intent(lmk_set *set, lmk_pos wanted)
 {
     /* A scan can be below the floor: by a pin that is about to be refused, or by another raise. */
-    lmk_pos intent = latch_read(&set->floor);
+    const lmk_pos floor = latch_read(&set->floor);
+    lmk_pos intent = pos_before(wanted, floor) ? floor : wanted;
     for (const pin_scan *scan = set->pins->scans; scan; scan = scan->next)
         if (scan->needs_intent && pos_before(intent, scan->lowest))
             intent = scan->lowest;
-    /* Pairs with the load in pin_as_oldest. An equal intent's store came before our lock. */
-    if (!pos_equal(intent, latch_read(&set->pins->intent)))
-        latch_write(&set->pins->intent, intent, memory_order_seq_cst);
+    /* Pairs with the load in pin_as_oldest. */
+    latch_write(&set->pins->intent, intent, memory_order_seq_cst);
 }
 
 /*
@@ -113,25 +115,25 @@ static inline void pins_update_intent(lmk_set *set)
  */
 static inline lmk_pos pins_allow_floor(lmk_set *set, lmk_pos wanted, slowest_cursor *slowest)
 {
-    pin_scan scan;
-    pins_begin_scan(set->pins, &scan, wanted);
+    pin_scan scan = {.lowest = wanted};
     /* This first look keeps the intent low, so that new pins seldom need the lock. */
     pins_lower_to_oldest(set, &scan);
-    if (pos_before(latch_read(&set->floor), scan.lowest)) {
+    wanted = scan.lowest;
+    if (pos_before(latch_read(&set->floor), wanted)) {
         PROBE(FLOOR_BEFORE_INTENT);
         scan.needs_intent = true;
-        pins_update_intent(set);
+        pins_store_intent(set, wanted);
         pins_lower_to_oldest(set, &scan);
     }
-    /* An add or a seek may have landed lower. The search can yield too, so the scan stays listed.
+    /* An add or a seek may have landed lower. The search can yield too, so the scan ends after it.
      */
     if (UNLIKELY(scan.has_yielded)) {
         lmki_find_slowest(set, slowest);
         scan.lowest = pos_min(scan.lowest, slowest->pos);
+        pins_end_scan(set->pins, &scan);
     }
-    if (scan.needs_intent)
-        pins_update_intent(set);
-    pins_end_scan(set->pins, &scan);
+    if (scan.needs_intent && !pos_equal(scan.lowest, wanted))
+        pins_store_intent(set, scan.lowest);
     return scan.lowest;
 }
 

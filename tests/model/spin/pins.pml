@@ -21,7 +21,7 @@ byte cursor = NONE;
 /* The list of pinners runs from `first` down to 1, and 0 ends it. Pinner n has index n - 1. */
 byte first = 1;
 
-/* Each raise's pin_scan. One that is not listed is all zero. */
+/* Each raise's pin_scan. It is all zero between calls. */
 byte lowest[2], next_pinner[2];
 bool needs_intent[2];
 
@@ -174,7 +174,7 @@ inline lower_to_oldest()
 
 #define needed_by(scan) (needs_intent[scan] -> lowest[scan] : 0)
 
-inline update_intent()
+inline store_intent()
 {
 #ifdef FAULT_INTENT_FALLS_BELOW_THE_FLOOR
     intent = max(needed_by(0), needed_by(1))
@@ -193,9 +193,9 @@ inline raise_floor()
     :: lowest[me] > floor ->
 #ifdef FAULT_INTENT_STORED_AFTER_THE_LOOK
         lower_to_oldest();
-        atomic { needs_intent[me] = true; update_intent() }
+        atomic { needs_intent[me] = true; wanted = lowest[me]; store_intent() }
 #else
-        d_step { needs_intent[me] = true; update_intent() }
+        d_step { needs_intent[me] = true; wanted = lowest[me]; store_intent() }
 #ifndef FAULT_NO_SECOND_LOOK
         lower_to_oldest()
 #endif
@@ -212,7 +212,7 @@ inline raise_floor()
 #endif
 #ifndef FAULT_INTENT_STAYS_HIGH
     if
-    :: d_step { needs_intent[me] -> update_intent() }
+    :: d_step { needs_intent[me] && lowest[me] != wanted -> store_intent() }
     :: else
     fi;
 #endif
@@ -220,18 +220,25 @@ inline raise_floor()
         floor = max(lowest[me], floor);
         assert(floor <= min(cursor, min(granted[0], granted[1])))
     }
-    d_step { lowest[me] = 0; needs_intent[me] = false; has_yielded = false; locked = false }
+    d_step {
+        lowest[me] = 0;
+        wanted = 0;
+        needs_intent[me] = false;
+        has_yielded = false;
+        locked = false
+    }
 }
 
 proctype raiser(byte me; byte limit)
 {
+    byte wanted;
     bool has_yielded;
     raise_floor()
 }
 
 init
 {
-    byte me, limit = END;
+    byte me, wanted, limit = END;
     bool has_yielded;
     atomic {
         if
