@@ -115,12 +115,10 @@ static ALWAYS_INLINE void bias_note_query(lmk_set *set, query_kind kind, const l
         ranked && ranked == record->last_moved && record->credit + record->move_cost >= BIAS_CREDIT;
     record->credit = BIAS_CREDIT;
     /*
-     * Slowest gains only from moves of the witness, which always cost 1. A flush of several moves
-     * is faster in a tiny set, where it merges them, and in one too large for the cache, where it
-     * overlaps their misses.
+     * Slowest gains only from moves of the witness, which always cost 1. In a set too large for the
+     * cache, a flush of several moves is faster, since it overlaps their misses.
      */
-    const bool gains = kind == QUERY_RANK && set->index.size > LEAF_CAPACITY_MIN &&
-                       set->index.size <= BIAS_CURSORS_MAX;
+    const bool gains = kind == QUERY_RANK && set->index.size <= BIAS_CURSORS_MAX;
     record->move_cost = gains ? 1 : BIAS_CREDIT / 2;
 }
 

@@ -8,7 +8,6 @@ _Static_assert(sizeof(index_leaf) % CACHE_LINE == 0, "the keys start on a cache 
 enum {
     /* Narrow keys pay only if positions have room to move before the leaf must be packed again. */
     SPARE_BITS = 2,
-    NARROW_KEYS_PER_WIDE = sizeof(lmk_pos) / sizeof(int32_t),
     WIDE_STORES_BEFORE_RETRY = 8 * LEAF_CAPACITY
 };
 
@@ -53,8 +52,6 @@ static void choose_form(index_leaf *leaf, const cursor_entry *entries, uint16_t 
     uint32_t offset_bits = bits_for(most.offset - least.offset);
     leaf->node.offset_bits = 0;
     leaf->wide_stores_left = WIDE_STORES_BEFORE_RETRY;
-    if (leaf->node.capacity * NARROW_KEYS_PER_WIDE < NARROW_BLOCK)
-        return;
     if (segment_bits + offset_bits + SPARE_BITS > NARROW_BITS) {
         PROBE(LEAF_WIDENED);
         return;
@@ -106,6 +103,10 @@ static void prepare_for(index_leaf *leaf, const cursor_entry *entries, uint16_t 
         return;
     }
     int32_t *keys = leaf_keys(leaf);
+    if (leaf->node.capacity == LEAF_CAPACITY_MIN) {
+        keys[0] = keys[1] = NARROW_PADDING;
+        return;
+    }
     for (int32_t *block = keys; block < keys + leaf->node.capacity; block += NARROW_BLOCK)
         for (uint32_t i = 0; i < NARROW_BLOCK; i++)
             block[i] = NARROW_PADDING;

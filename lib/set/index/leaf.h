@@ -188,6 +188,9 @@ static inline uint32_t leaf_count_keys(index_leaf *leaf, const leaf_scans *scans
 {
     if (UNLIKELY(bound == NARROW_PADDING))
         return leaf->node.count;
+    /* The smallest leaf has no room for a whole block of keys. */
+    if (UNLIKELY(leaf->node.capacity == LEAF_CAPACITY_MIN))
+        return (uint32_t)(leaf_keys(leaf)[0] <= bound) + (leaf_keys(leaf)[1] <= bound);
     return scans->count_narrow(leaf_keys(leaf), leaf->node.capacity, bound);
 }
 
