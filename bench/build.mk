@@ -24,8 +24,9 @@ $(BUILD)/bench/%.o: LOCAL_FLAGS += $(BENCH_DEFINES) -Itests $(EXPECTED_ALLOCATOR
 $(BUILD)/bench/baselines/%.o: LOCAL_FLAGS += -DNDEBUG -fPIC -fvisibility=hidden \
     -fno-semantic-interposition -fno-tree-slp-vectorize
 
-bench_objects = $(call objects_of,$(wildcard bench/$(1)/*.c bench/harness/*.c bench/harness/*.cpp) \
-    $(BENCH_SOURCES_$(1)))
+METERED_SOURCES := bench/set/holds.c bench/set/hold_meter.c
+bench_objects = $(call objects_of,$(filter-out $(METERED_SOURCES), \
+    $(wildcard bench/$(1)/*.c bench/harness/*.c bench/harness/*.cpp)) $(BENCH_SOURCES_$(1)))
 
 $(BENCH_BIN)/%: $$(call bench_objects,$$*) $$(BENCH_ARCHIVES_$$*) $(CORE_STATIC)
 	@mkdir -p $(@D)
@@ -41,8 +42,10 @@ ifneq ($(AGAINST),)
 AGAINST_COMMIT := $(or $(shell git rev-parse --verify --quiet --short=12 '$(AGAINST)^{commit}'), \
     $(error AGAINST=$(AGAINST) is not a commit))
 endif
-BENCH_ARCHIVES_set = $(BUILD)/bench/unsorted.o $(AGAINST_COMMIT:%=$(BUILD)/bench/earlier-%.o)
+BENCH_ARCHIVES_set = $(BUILD)/bench/unsorted.o $(BUILD)/bench/metered.o \
+    $(AGAINST_COMMIT:%=$(BUILD)/bench/earlier-%.o)
 FLAGS_unsorted := -DLMK_WITHOUT_BULK_SORT
+FLAGS_metered := -DLMK_WITH_HOLD_METER
 
 $(BUILD)/bench/unsorted.o: $(BUILD)/bench/set/lowmark.o .build/unsorted/liblowmark.a
 	$(call link_other_build,unsorted_contender)
@@ -50,9 +53,15 @@ $(BUILD)/bench/unsorted.o: $(BUILD)/bench/set/lowmark.o .build/unsorted/liblowma
 $(BUILD)/bench/earlier-%.o: $(BUILD)/bench/set/lowmark.o .build/against/%/$(BUILD)/liblowmark.a
 	$(call link_other_build,earlier_contender)
 
-ifneq ($(VARIANT),unsorted)
-.build/unsorted/liblowmark.a: $(CORE_STATIC)
-	@+$(MAKE) VARIANT=unsorted $@
+# The table of holds likewise keeps its build of the library to itself.
+$(BUILD)/bench/set/hold_meter.o: LOCAL_FLAGS += -Ilib
+$(BUILD)/bench/metered.o: $(call objects_of,$(METERED_SOURCES)) .build/metered/liblowmark.a
+	$(call say,LD) $(LD) -r $^ -o $@ && \
+	    objcopy --keep-global-symbol add_hold_trials --keep-global-symbol report_hold_bars $@
+
+ifeq ($(filter unsorted metered,$(VARIANT)),)
+.build/unsorted/liblowmark.a .build/metered/liblowmark.a: .build/%/liblowmark.a: $(CORE_STATIC)
+	@+$(MAKE) VARIANT=$* $@
 endif
 
 # The earlier library is built by its own Makefile, with this run's compiler and flags.

@@ -1,39 +1,63 @@
 /*
- * How long one call keeps the set's lock, seen from outside. While one thread makes the call,
- * another keeps adding and releasing a cursor, which needs the lock. The figure is the longest that
- * one of those took, so it also includes handing the lock over, and any preemption.
+ * The longest that each call holds the set's lock. The build links this file with a library of its
+ * own, which reports every hold to hold_meter.c.
  */
-#include "set/crew.h"
+#include "set/hold_meter.h"
 #include "set/trials.h"
 #include "support/random.h"
 
-#include <stdatomic.h>
+#include <lowmark/pin.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Between the observer's calls. A hold can be longer than its figure by this much. */
-#define OBSERVER_PAUSE_NANOSECONDS 20000
-#define IDLE_NANOSECONDS_PER_CURSOR 200
+#define REPEATS 3
+#define STAGES_MAX 8
 #define QUICK_DIVISOR 1000
 
 typedef struct subject {
-    const bench_trial *trial;
-    const contender *calls;
-    void *set, **cursors;
-    uint64_t count, random, digest;
+    lmk_set *set;
+    uint64_t count, random;
     uint64_t lap; /* every cursor is in this segment */
-    void (*work)(struct subject *self);
-    _Atomic bool done;
-    int64_t longest_wait;
+    bool is_starved;
+    struct member {
+        lmk_cursor *cursor;
+        lmk_pinner *pinner;
+        uint64_t offset;
+    } * members;
+    lmk_cursor_info *listed;
+    lmk_pin *pins;
 } subject;
+
+/* Only the holds of `measured` count. `before` and `after` may be NULL. */
+typedef struct stage {
+    const char *name;
+    void (*before)(subject *self), (*measured)(subject *self), (*after)(subject *self);
+} stage;
+
+static double longest_of_all = NAN;
+
+static void expect(bool is_right)
+{
+    if (!is_right)
+        bench_fail("a call gave a wrong answer");
+}
+
+static size_t count_before(const subject *self, uint64_t offset)
+{
+    size_t count = 0;
+    for (uint64_t i = 0; i < self->count; i++)
+        count += self->members[i].offset < offset;
+    return count;
+}
 
 static void add_all(subject *self)
 {
     for (uint32_t i = 0; i < self->count; i++) {
         cursor_name name;
         snprintf(name.text, sizeof name.text, "subscriber-%u", i);
-        if (!(self->cursors[i] = self->calls->add(self->set, name.text, (lmk_pos){0, i})))
-            bench_fail("cannot add a cursor");
+        expect_ok(
+            lmk_set_add(self->set, name.text, &(lmk_pos){0, i}, NULL, &self->members[i].cursor));
     }
 }
 
@@ -41,139 +65,169 @@ static void add_all(subject *self)
 static void move_all(subject *self)
 {
     self->lap++;
-    for (uint64_t i = 0; i < self->count; i++) {
-        lmk_pos to = {self->lap, random_next(&self->random) % self->count};
-        expect_ok(self->calls->advance(self->set, self->cursors[i], to));
+    for (struct member *each = self->members; each < self->members + self->count; each++) {
+        each->offset = random_next(&self->random) % self->count;
+        expect_ok(lmk_cursor_advance(each->cursor, (lmk_pos){self->lap, each->offset}));
     }
 }
 
 static void ask_slowest(subject *self)
 {
-    self->digest = self->digest * 5 + self->calls->slowest(self->set).offset;
+    lmk_pos pos;
+    expect_ok(lmk_set_slowest(self->set, &pos));
+    expect(pos.segment == self->lap && count_before(self, pos.offset) == 0);
 }
 
 static void ask_rank(subject *self)
 {
-    self->digest = self->digest * 5 + self->calls->rank(self->set, self->cursors[0]);
+    const struct member *first = self->members;
+    expect(lmk_cursor_rank(first->cursor) == count_before(self, first->offset + 1));
+}
+
+static void ask_rank_starved(subject *self)
+{
+    self->is_starved = true;
+    ask_rank(self);
+    self->is_starved = false;
+}
+
+static void list_all(subject *self)
+{
+    self->listed = bench_allocate(self->count, sizeof *self->listed);
+    expect(lmk_set_list(self->set, 0, self->listed, self->count) == self->count);
+}
+
+static void release_listed(subject *self)
+{
+    for (uint64_t i = 0; i < self->count; i++)
+        lmk_cursor_release(self->listed[i].cursor);
+    free(self->listed);
 }
 
 static void evict_half(subject *self)
 {
     lmk_pos middle = {self->lap, self->count / 2};
-    self->digest = self->digest * 5 + self->calls->evict_before(self->set, middle);
+    expect(lmk_set_evict_before(self->set, middle) == count_before(self, middle.offset));
 }
 
 static void remove_all(subject *self)
 {
+    for (uint64_t i = 0; i < self->count; i++) {
+        expect_ok(lmk_cursor_remove(self->members[i].cursor));
+        lmk_cursor_release(self->members[i].cursor);
+    }
+}
+
+static void pin_all(subject *self)
+{
+    self->pins = bench_allocate(self->count, sizeof *self->pins);
+    for (uint64_t i = 0; i < self->count; i++) {
+        expect_ok(lmk_pinner_create(self->set, &self->members[i].pinner));
+        expect_ok(lmk_pin_at(self->members[i].pinner, &self->pins[i], (lmk_pos){1, i}));
+    }
+}
+
+static void raise_floor(subject *self)
+{
+    lmk_pos raised = lmk_set_raise_floor(self->set, FAR_AHEAD);
+    expect(raised.segment == 1 && raised.offset == 0);
+}
+
+static void destroy_pinners(subject *self)
+{
     for (uint64_t i = 0; i < self->count; i++)
-        self->calls->remove(self->set, self->cursors[i]);
+        lmk_pinner_destroy(self->members[i].pinner);
+    free(self->pins);
 }
 
-static void work_or_observe(void *context, uint32_t thread)
+/* A stage with no name ends each list. */
+static const stage cursor_stages[STAGES_MAX] = {
+    {"add", NULL, add_all, NULL},
+    {"slowest", move_all, ask_slowest, NULL},
+    {"rank", move_all, ask_rank, NULL},
+    {"list", NULL, list_all, release_listed},
+    {"rank without memory", move_all, ask_rank_starved, NULL},
+    {"evict_before", move_all, evict_half, NULL},
+    {"remove", NULL, remove_all, NULL}};
+static const stage pinner_stages[STAGES_MAX] = {
+    {"raise_floor", pin_all, raise_floor, destroy_pinners}};
+
+static void play(const stage *stages, uint64_t count, hold_log *logs)
 {
-    subject *self = context;
-    if (thread == 0) {
-        self->work(self);
-        atomic_store(&self->done, true);
+    subject self = {.count = count, .members = bench_allocate(count, sizeof *self.members)};
+    self.set = meter_create_set(&self.is_starved);
+    for (size_t i = 0; stages[i].name; i++) {
+        if (stages[i].before)
+            stages[i].before(&self);
+        meter_start(&logs[i]);
+        stages[i].measured(&self);
+        meter_stop();
+        if (stages[i].after)
+            stages[i].after(&self);
+    }
+    lmk_set_destroy(self.set);
+    free(self.members);
+}
+
+static void record(const char *row, hold_log *log)
+{
+    double longest = meter_finish(log) / 1e6;
+    if (bench_quick())
         return;
-    }
-    do {
-        int64_t start = bench_now();
-        void *cursor = self->calls->add(self->set, NULL, FAR_AHEAD);
-        int64_t added = bench_now();
-        if (!cursor)
-            bench_fail("the observer cannot add a cursor");
-        self->calls->close(self->set, cursor);
-        int64_t end = bench_now(), wait = added - start > end - added ? added - start : end - added;
-        self->longest_wait = wait > self->longest_wait ? wait : self->longest_wait;
-        while (bench_now() < end + OBSERVER_PAUSE_NANOSECONDS)
-            continue;
-    } while (!atomic_load(&self->done));
-}
-
-static void record(const subject *self, const char *what, int64_t nanoseconds)
-{
-    if (!bench_quick())
-        bench_record(self->trial->table, bench_text("%s (%s)", what, self->trial->row),
-                     self->trial->contender, "ms", (double)nanoseconds / 1e6);
-}
-
-static void observe(subject *self, const char *call, void (*work)(subject *self))
-{
-    self->work = work;
-    self->longest_wait = 0;
-    atomic_store(&self->done, false);
-    crew *threads = crew_assemble(2, work_or_observe, self);
-    crew_run(threads);
-    crew_dismiss(threads);
-    record(self, call, self->longest_wait);
-}
-
-/* The longest that a spinning thread was kept from running: the noise in the other figures. */
-static int64_t longest_stall(const subject *self)
-{
-    int64_t last = bench_now(), longest = 0;
-    for (int64_t end = last + (int64_t)self->count * IDLE_NANOSECONDS_PER_CURSOR; last < end;) {
-        int64_t now = bench_now();
-        longest = now - last > longest ? now - last : longest;
-        last = now;
-    }
-    return longest;
+    longest_of_all = fmax(longest_of_all, longest);
+    bench_record("holds", row, "repeatable, ms", "", longest);
+    bench_record("holds", row, "worst seen, ms", "", (double)log->worst.nanoseconds / 1e6);
+    bench_record("holds", row, "its ms in the allocator", "",
+                 (double)log->worst.allocator_nanoseconds / 1e6);
+    bench_record("holds", row, "its page faults", "", (double)log->worst.page_faults);
 }
 
 static void *set_up(const bench_trial *trial)
 {
-    subject *self = bench_allocate(1, sizeof *self);
-    *self = (subject){.trial = trial, .calls = trial->argument, .count = trial->operations};
-    self->cursors = bench_allocate(self->count, sizeof(void *));
-    if (!(self->set = self->calls->create(self->count)))
-        bench_fail("cannot create the set");
-    return self;
+    return (void *)trial;
 }
 
-static void run(void *state, uint64_t operations)
+static void run(void *state, uint64_t count)
 {
-    (void)operations;
-    subject *self = state;
-    observe(self, "add", add_all);
-    move_all(self);
-    observe(self, "slowest", ask_slowest);
-    move_all(self);
-    observe(self, "rank", ask_rank);
-    move_all(self);
-    observe(self, "evict_before", evict_half);
-    observe(self, "remove", remove_all);
-    record(self, "a stall of the machine", longest_stall(self));
+    const bench_trial *trial = state;
+    const stage *stages = trial->argument;
+    hold_log logs[STAGES_MAX] = {0};
+    for (uint32_t repeat = 0; repeat < REPEATS; repeat++)
+        play(stages, count, logs);
+    for (size_t i = 0; stages[i].name; i++)
+        record(bench_text("%s (%s)", stages[i].name, trial->row), &logs[i]);
 }
 
+/* The stages have checked their own answers. */
 static uint64_t finish(void *state)
 {
-    subject *self = state;
-    uint64_t digest = self->digest;
-    self->calls->destroy(self->set);
-    free(self->cursors);
-    free(self);
-    return digest;
+    (void)state;
+    return 0;
 }
 
-static void add(const char *row, uint64_t cursors, const contender *calls)
+static void add(const char *row, uint64_t count, const stage *stages)
 {
     bench_add(&(bench_trial){.table = "holds",
                              .row = row,
-                             .contender = calls->name,
-                             .operations = bench_quick() ? cursors / QUICK_DIVISOR : cursors,
+                             .contender = "lowmark",
+                             .operations = bench_quick() ? count / QUICK_DIVISOR : count,
                              .untimed = true,
-                             .argument = calls,
+                             .argument = stages,
                              .set_up = set_up,
                              .run = run,
                              .finish = finish});
 }
 
-void add_hold_trials(const contender *earlier)
+void add_hold_trials(void)
 {
-    bench_table("holds", "The longest wait for the set's lock");
-    add("1,000,000", 1000000, &lowmark_contender);
-    if (earlier)
-        add("1,000,000", 1000000, earlier);
-    add("10,000,000", 10000000, &lowmark_contender);
+    bench_table("holds", "The longest hold of the set's lock");
+    add("1,000,000", 1000000, cursor_stages);
+    add("10,000,000", 10000000, cursor_stages);
+    add("100,000 pinners", 100000, pinner_stages);
+}
+
+void report_hold_bars(void)
+{
+    bench_bar("The longest repeatable hold of the set's lock", longest_of_all, BENCH_AT_MOST, 1,
+              "ms");
 }

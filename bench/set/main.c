@@ -25,7 +25,8 @@ int main(int argc, char **argv)
     bench_start(argc, argv);
     become_multithreaded();
     add_rows();
-    add_hold_trials(earlier_lowmark());
+    add_hold_trials();
+    add_wait_trials(earlier_lowmark());
     add_lone_pin_trials();
     add_list_trials();
     add_ack_trials();
@@ -35,6 +36,7 @@ int main(int argc, char **argv)
     bench_run();
     script_for(NULL);
     report_bars();
+    report_hold_bars();
     report_ack_bars();
     report_image_bars();
     report_call_bars();

@@ -19,7 +19,11 @@ void add_latency_trial(const char *table, const char *row, const workload *load,
                        const contender *calls);
 
 /* The longest wait for the set's lock, in large sets. earlier may be NULL. */
-void add_hold_trials(const contender *earlier);
+void add_wait_trials(const contender *earlier);
+
+/* The longest hold of that lock, timed inside the library. */
+void add_hold_trials(void);
+void report_hold_bars(void);
 
 /* A pin against ck_epoch and liburcu. */
 void add_lone_pin_trials(void);

@@ -57,7 +57,10 @@ void lmki_lock_contended(write_lock *lock);
 
 static inline bool lock_try(write_lock *lock)
 {
-    return spin_try_lock(&lock->held);
+    const bool is_taken = spin_try_lock(&lock->held);
+    if (is_taken)
+        METER(begins);
+    return is_taken;
 }
 
 /* The load pairs with the unlock. ck's own test would add a full fence on arm64. */
@@ -80,6 +83,7 @@ static inline void lock_acquire(write_lock *lock)
  */
 static inline void lock_release(write_lock *lock)
 {
+    METER(ends);
     spin_unlock(&lock->held);
     if (UNLIKELY(event_has_sleepers(&lock->released)))
         lmki_event_signal(&lock->released);
@@ -103,6 +107,7 @@ static inline bool lock_release_quietly(write_lock *lock)
 {
     if (UNLIKELY(event_has_sleepers(&lock->released)))
         return false;
+    METER(ends);
     spin_unlock(&lock->held);
     return true;
 }

@@ -100,4 +100,15 @@ static inline void probe_reached(probe point)
 #define TUNABLE(name, usual) (usual)
 #endif
 
+/* The benchmark times each hold of a write_lock, in a build that has no other probes to slow it. */
+#ifdef LMK_WITH_HOLD_METER
+#define METER(edge) lmki_hold_##edge()
+#else
+#define METER(edge) ((void)0)
+#endif
+
+/* The program that links that build defines these. Both run with the lock held. */
+void lmki_hold_begins(void);
+void lmki_hold_ends(void);
+
 #endif
