@@ -1,7 +1,8 @@
 /*
  * A hold is timed by the thread's CPU clock, which leaves out preemption. That still counts
  * interrupts and stalls of a virtual machine's host. Those seldom fall on the same hold twice, so
- * the nth hold counts as its least time over the repeats.
+ * the nth hold counts as its least time over the repeats. This also hides the allocator's pauses,
+ * which follow a timer, so the worst hold of any repeat is kept too.
  *
  * The CPU clock costs a system call, which is too much for millions of short holds. So it is read
  * only once in SHORT_NANOSECONDS, and a hold shorter than that is timed by the wall clock.
@@ -28,6 +29,7 @@ static struct {
     size_t count;
     int64_t longest, began_at, allocator_nanoseconds, usage_read_at;
     thread_usage usage;
+    bool refuses_memory;
 } meter;
 
 static thread_usage read_usage(void)
@@ -35,7 +37,7 @@ static thread_usage read_usage(void)
     struct rusage usage;
     if (getrusage(RUSAGE_THREAD, &usage) != 0)
         bench_fail("cannot count page faults");
-    return (thread_usage){(int64_t)clock_ns(CLOCK_THREAD_CPUTIME_ID), usage.ru_minflt};
+    return (thread_usage){clock_ns(CLOCK_THREAD_CPUTIME_ID), usage.ru_minflt};
 }
 
 static int64_t lesser(int64_t a, int64_t b)
@@ -88,8 +90,8 @@ void lmki_hold_ends(void)
 
 static void *allocate(void *context, size_t size, size_t alignment)
 {
-    const bool *is_starved = context;
-    if (*is_starved)
+    (void)context;
+    if (meter.refuses_memory)
         return NULL;
     int64_t start = bench_now();
     void *block = lmki_allocate(size, alignment);
@@ -105,16 +107,21 @@ static void deallocate(void *context, void *block, size_t size, size_t alignment
     meter.allocator_nanoseconds += bench_now() - start;
 }
 
-lmk_set *meter_create_set(bool *is_starved)
+lmk_set *meter_create_set(void)
 {
     lmk_set_options options = {.size = sizeof options,
-                               .context = is_starved,
+
                                .allocate = allocate,
                                .deallocate = deallocate};
     lmk_set *set;
     if (lmk_set_create(&options, &set) != LMK_OK)
         bench_fail("cannot create the set");
     return set;
+}
+
+void meter_refuse_memory(bool refuses)
+{
+    meter.refuses_memory = refuses;
 }
 
 void meter_start(hold_log *log)

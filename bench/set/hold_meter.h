@@ -19,8 +19,11 @@ typedef struct hold_log {
     hold worst; /* the longest of any repeat */
 } hold_log;
 
-/* A set whose allocator hooks are timed. They refuse memory while *is_starved is true. */
-lmk_set *meter_create_set(bool *is_starved);
+/* A set whose allocator hooks are timed. */
+lmk_set *meter_create_set(void);
+
+/* Tells those hooks whether to refuse every allocation. */
+void meter_refuse_memory(bool refuses);
 
 /* The holds between these two calls are one repeat. */
 void meter_start(hold_log *log);

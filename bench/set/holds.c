@@ -11,7 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define REPEATS 3
+/* A larger set is slow to build, so it has one repeat fewer. */
+#define REPEATS(count) ((count) <= 1000000 ? 3U : 2U)
 #define STAGES_MAX 8
 #define QUICK_DIVISOR 1000
 
@@ -19,7 +20,6 @@ typedef struct subject {
     lmk_set *set;
     uint64_t count, random;
     uint64_t lap; /* every cursor is in this segment */
-    bool is_starved;
     struct member {
         lmk_cursor *cursor;
         lmk_pinner *pinner;
@@ -86,9 +86,9 @@ static void ask_rank(subject *self)
 
 static void ask_rank_starved(subject *self)
 {
-    self->is_starved = true;
+    meter_refuse_memory(true);
     ask_rank(self);
-    self->is_starved = false;
+    meter_refuse_memory(false);
 }
 
 static void list_all(subject *self)
@@ -155,7 +155,7 @@ static const stage pinner_stages[STAGES_MAX] = {
 static void play(const stage *stages, uint64_t count, hold_log *logs)
 {
     subject self = {.count = count, .members = bench_allocate(count, sizeof *self.members)};
-    self.set = meter_create_set(&self.is_starved);
+    self.set = meter_create_set();
     for (size_t i = 0; stages[i].name; i++) {
         if (stages[i].before)
             stages[i].before(&self);
@@ -192,7 +192,7 @@ static void run(void *state, uint64_t count)
     const bench_trial *trial = state;
     const stage *stages = trial->argument;
     hold_log logs[STAGES_MAX] = {0};
-    for (uint32_t repeat = 0; repeat < REPEATS; repeat++)
+    for (uint32_t repeat = 0; repeat < REPEATS(count); repeat++)
         play(stages, count, logs);
     for (size_t i = 0; stages[i].name; i++)
         record(bench_text("%s (%s)", stages[i].name, trial->row), &logs[i]);
