@@ -249,8 +249,8 @@ typedef struct lmk_cursor_info {
  * Fills `found` with up to max tracked cursors, slowest first, after skipping the `skip` slowest,
  * and returns how many. Pages fit together, ties too, only while the set does not change.
  *
- * The cost grows with max and the logarithm of the size. One call is one query, and holds the lock
- * while it fills `found`: ask for some thousands at a time to keep that under a millisecond.
+ * The cost grows with max and the logarithm of the size. One call is one query, even if it is long
+ * and lets others change the set meanwhile.
  */
 LMK_API size_t lmk_set_list(lmk_set *set, size_t skip, lmk_cursor_info *found, size_t max);
 

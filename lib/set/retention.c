@@ -47,6 +47,15 @@ lmk_pos lmk_set_raise_floor(lmk_set *set, lmk_pos limit)
     return raise_floor_under_lock(set, limit);
 }
 
+/* False if the cursor's word is no longer `seen`. It may yield the lock. */
+static bool try_evict(lmk_set *set, lmk_cursor *cursor, uint64_t seen)
+{
+    const bool is_evicted = lmki_cursor_try_leave(set, cursor, seen, CURSOR_EVICTED);
+    if (is_evicted)
+        lmki_cursor_stop_tracking(set, cursor);
+    return is_evicted;
+}
+
 size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
 {
     if (!set)
@@ -61,7 +70,7 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
         const cursor_view seen = cursor_read(lowest.cursor, true);
         PROBE(EVICT_BEFORE_COMMIT);
         if (pos_before(seen.pos, pos))
-            evicted += lmki_cursor_try_leave(set, lowest.cursor, seen.word, CURSOR_EVICTED);
+            evicted += try_evict(set, lowest.cursor, seen.word);
         else
             lmki_index_move(&set->index, lowest.cursor, seen.pos);
         /* An eviction may also count down every watch, and 16 of those cost about as much. */
@@ -87,7 +96,7 @@ lmk_status lmk_cursor_evict_if(lmk_cursor *cursor, uint64_t generation, lmk_pos 
     lmk_status status = word_status(seen.word);
     PROBE(EVICT_BEFORE_COMMIT);
     if (status == LMK_OK && (seen.generation != generation || !pos_equal(seen.pos, pos) ||
-                             !lmki_cursor_try_leave(set, cursor, seen.word, CURSOR_EVICTED)))
+                             !try_evict(set, cursor, seen.word)))
         status = LMK_CHANGED;
     set_unlock(set);
     return status;

@@ -1,6 +1,7 @@
 /* The calls that start a new generation of a cursor and leave it in the set. */
 #include "set/core/bias.h"
 #include "set/core/transition.h"
+#include "set/core/waking.h"
 
 /* It never waits for the cursor's lock with the set's held, which would hold up every query. */
 static ALWAYS_INLINE void lock_set_and_cursor(lmk_set *set, lmk_cursor *cursor)
@@ -13,10 +14,9 @@ static ALWAYS_INLINE void lock_set_and_cursor(lmk_set *set, lmk_cursor *cursor)
 }
 
 /* `generation` is NULL if any will do. A seek that accepts the loss may raise *to to the floor. */
-static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, lmk_pos *to,
-                                         uint64_t *generation, bool accepts_loss)
+static ALWAYS_INLINE lmk_status try_seek(lmk_set *set, lmk_cursor *cursor, cursor_view seen,
+                                         lmk_pos *to, uint64_t *generation, bool accepts_loss)
 {
-    const cursor_view seen = cursor_read(cursor, true);
     const cursor_state state = word_state(seen.word);
     if (state == CURSOR_REMOVED || (state == CURSOR_EVICTED && !accepts_loss))
         return word_status(seen.word);
@@ -52,10 +52,12 @@ static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generati
         return LMK_INVALID;
     lmk_set *set = cursor_set(cursor);
     lmk_status status;
+    cursor_view seen;
     /* An advance can make a try fail. The lock is released between tries, to let others in. */
     do {
         lock_set_and_cursor(set, cursor);
-        status = try_seek(set, cursor, &to, generation, accepts_loss);
+        seen = cursor_read(cursor, true);
+        status = try_seek(set, cursor, seen, &to, generation, accepts_loss);
         cursor_acks *forgotten = status == LMK_OK ? detach_acks(set, cursor) : NULL;
         cursor_unlock(cursor);
         if (UNLIKELY(status == LMK_BUSY))
@@ -65,9 +67,19 @@ static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generati
         if (UNLIKELY(forgotten))
             forgotten->destroy(forgotten, &set->allocator);
     } while (UNLIKELY(status == LMK_BUSY));
-    if (status == LMK_OK && landed)
+    if (status != LMK_OK)
+        return status;
+    /* This comes last, since no thread may yield the set's lock while it holds a cursor's. */
+    watch_board *board = set_watching(set);
+    if (UNLIKELY(board))
+        lmki_watches_count_move(board, NULL,
+                                word_state(seen.word) == CURSOR_TRACKED
+                                    ? &(lmk_pos){seen.pos.segment, seen.pos.offset}
+                                    : NULL,
+                                &(lmk_pos){to.segment, to.offset});
+    if (landed)
         *landed = to;
-    return status;
+    return LMK_OK;
 }
 
 lmk_status lmk_cursor_seek(lmk_cursor *cursor, lmk_pos to)
@@ -99,7 +111,7 @@ lmk_status lmk_cursor_take_over(lmk_cursor *cursor, lmk_pos *pos, uint64_t *gene
     lock_set_and_cursor(set, cursor);
     const lmk_status status = word_status(atomic_load(&cursor->word));
     if (status == LMK_OK) {
-        const cursor_view renewed = lmki_cursor_renew(cursor);
+        const cursor_view renewed = lmki_cursor_renew(set, cursor);
         cursor_acks *acks = record_of(cursor)->acks;
         if (acks && acks->generation + 1 == renewed.generation)
             acks->generation = renewed.generation;
@@ -119,8 +131,10 @@ lmk_status lmk_cursor_untrack(lmk_cursor *cursor)
     lmk_set *set = cursor_set(cursor);
     set_lock(set);
     const lmk_status status = word_status(atomic_load(&cursor->word));
-    if (status == LMK_OK)
+    if (status == LMK_OK) {
         lmki_cursor_leave(set, cursor, CURSOR_UNTRACKED);
+        lmki_cursor_stop_tracking(set, cursor);
+    }
     set_unlock(set);
     return status == LMK_UNTRACKED ? LMK_OK : status;
 }

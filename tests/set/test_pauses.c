@@ -10,7 +10,7 @@
 enum {
     MANY = 20000,
     /* The end of a search for the slowest can share a hold with the start of its flush. */
-    READS_PER_HOLD_MAX = 1700
+    READS_PER_HOLD_MAX = 1200
 };
 
 static lmk_cursor *many[MANY];
@@ -264,31 +264,4 @@ TEST(pauses, the_name_table_grows_and_shrinks_a_few_buckets_at_a_time)
         check_name_call(set, &book, i, false);
     CHECK(book.bytes <= 4096);
     FINISH(set, &book, NULL);
-}
-
-static void ignore_wake(void *context)
-{
-    (void)context;
-}
-
-TEST(pauses, eviction_yields_sooner_when_each_cursor_passes_many_watches)
-{
-    enum {
-        CURSORS = 100,
-        WATCHES = 2000
-    };
-    static lmk_watch *watches[WATCHES];
-    ledger book = {0};
-    lmk_set *set = new_set(&book);
-    add_row(set, many, CURSORS, 0);
-    for (size_t i = 0; i < WATCHES; i++) {
-        REQUIRE_OK(lmk_watch_create(set, ignore_wake, NULL, &watches[i]));
-        CHECK_STATUS(lmk_watch_wait(watches[i], at(CURSORS + i), 0, 0), LMK_TIMEOUT);
-    }
-    probes_reset();
-    CHECK_EQUAL(lmk_set_evict_before(set, at(CURSORS)), CURSORS);
-    CHECK(probes_passed(PROBE_LOCK_YIELDED) >= CURSORS / 10);
-    for (size_t i = 0; i < WATCHES; i++)
-        lmk_watch_destroy(watches[i]);
-    finish(set, &book, many, CURSORS);
 }

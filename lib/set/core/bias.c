@@ -38,7 +38,8 @@ static bias_record *bias_record_for(lmk_set *set, uintptr_t thread)
 bias_record *lmki_bias_grant(lmk_set *set)
 {
     set->bias.ask_streak = 0;
-    bias_record *record = bias_record_for(set, current_thread());
+    /* A biased advance changes leaves without a look at the listing. */
+    bias_record *record = set->index.listing ? NULL : bias_record_for(set, current_thread());
     if (!record)
         return NULL;
     record->has_rank = false;

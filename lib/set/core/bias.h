@@ -29,9 +29,9 @@
 #ifndef BIAS_STREAK
 #define BIAS_STREAK TUNABLE(bias_streak, 8)
 #endif
-/* How many cursors a call may index or evict before it lets others have the lock. */
+/* How many cursors, pinners or watches a call may visit before it lets others have the lock. */
 #ifndef CURSORS_PER_HOLD
-#define CURSORS_PER_HOLD TUNABLE(cursors_per_hold, 768)
+#define CURSORS_PER_HOLD TUNABLE(cursors_per_hold, 512)
 #endif
 
 enum {

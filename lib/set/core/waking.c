@@ -1,6 +1,6 @@
 #include "set/core/waking.h"
 
-#include "base/fence.h"
+#include "set/core/bias.h"
 
 #include <pthread.h>
 
@@ -53,16 +53,32 @@ static void count_move(lmk_watch *watch, const lmk_pos *from, const lmk_pos *to)
     }
 }
 
+/* One move's visit to the watches. */
+typedef struct watch_round {
+    watch_board *board;
+    lmk_set *locked; /* NULL unless the mover holds the lock */
+    uint32_t visits;
+} watch_round;
+
+/* The list can be walked without the lock, so a walk may yield it at any step. */
+static void note_visit(watch_round *round)
+{
+    PROBE(WATCH_VISITED);
+    if (round->locked && ++round->visits % CURSORS_PER_HOLD == 0)
+        set_yield(round->locked);
+}
+
 /*
  * The first watch that is past `from`, or NULL; the result is void if the version has changed. It
  * searches from both ends, so that neither the slowest cursors nor the fastest visit many watches.
  */
-static lmk_watch *first_watch_past(watch_board *board, uint64_t version, lmk_pos from)
+static lmk_watch *first_watch_past(watch_round *round, uint64_t version, lmk_pos from)
 {
+    const watch_board *board = round->board;
     lmk_watch *low = atomic_load(&board->lowest), *high = atomic_load(&board->highest);
     for (lmk_watch *past = NULL; low && !pos_before(from, watch_position(low));
          low = atomic_load(&low->higher)) {
-        PROBE(WATCH_VISITED);
+        note_visit(round);
         if (!high || !pos_before(from, watch_position(high)) ||
             atomic_load(&board->version) != version)
             return past;
@@ -73,28 +89,33 @@ static lmk_watch *first_watch_past(watch_board *board, uint64_t version, lmk_pos
 }
 
 /* Counts down the watches that the move has passed. False if the list changed meanwhile. */
-static bool count_move_in_order(watch_board *board, const lmk_pos *from, const lmk_pos *to)
+static bool count_move_in_order(watch_round *round, const lmk_pos *from, const lmk_pos *to)
 {
+    const watch_board *board = round->board;
     const uint64_t version = atomic_load(&board->version) & ~UINT64_C(1);
-    for (lmk_watch *watch = from ? first_watch_past(board, version, *from)
+    for (lmk_watch *watch = from ? first_watch_past(round, version, *from)
                                  : atomic_load(&board->lowest);
          watch && !(to && pos_before(*to, watch_position(watch)));
          watch = atomic_load(&watch->higher)) {
         if (atomic_load(&board->version) != version)
             return false;
-        PROBE(WATCH_VISITED);
         count_move(watch, from, to);
+        note_visit(round);
     }
     return atomic_load(&board->version) == version;
 }
 
-void lmki_watches_count_move(watch_board *board, const lmk_pos *from, const lmk_pos *to)
+void lmki_watches_count_move(watch_board *board, lmk_set *locked, const lmk_pos *from,
+                             const lmk_pos *to)
 {
-    if (count_move_in_order(board, from, to))
+    watch_round round = {board, locked, 0};
+    if (count_move_in_order(&round, from, to))
         return;
     /* A retry could wait for the lock's holder, so visit every watch: that list only grows. */
-    for (lmk_watch *watch = atomic_load(&board->made); watch; watch = watch->next_made)
+    for (lmk_watch *watch = atomic_load(&board->made); watch; watch = watch->next_made) {
         count_move(watch, from, to);
+        note_visit(&round);
+    }
 }
 
 void lmki_watches_signal_all(lmk_set *set)
@@ -160,9 +181,33 @@ static void step_version(watch_board *board)
     PROBE(WATCH_LIST_CHANGING);
 }
 
+/*
+ * The lowest listed watch that is past pos, or NULL. A new wait is usually for the highest position
+ * yet, so the search starts there. It may yield the lock.
+ */
+static lmk_watch *find_watch_above(lmk_set *set, const watch_board *board, lmk_pos pos)
+{
+    lmk_watch *above = NULL;
+    for (uint32_t visits = 1;; visits++) {
+        lmk_watch *next = atomic_load(above ? &above->lower : &board->highest);
+        if (!next || !pos_before(pos, watch_position(next)))
+            return above;
+        above = next;
+        if (visits % CURSORS_PER_HOLD > 0)
+            continue;
+        set_yield(set);
+        if (!above->is_listed || !pos_before(pos, watch_position(above)))
+            above = NULL;
+    }
+}
+
 void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wake)
 {
     lmki_watch_disarm(watch);
+    watch_board *board = atomic_load(&watch->set->watches);
+    lmk_watch *higher = find_watch_above(watch->set, board, pos);
+    lmk_watch *lower = atomic_load(higher ? &higher->lower : &board->highest);
+
     /* Each release store here pairs with its load in count_move. */
     atomic_store_explicit(&watch->segment, pos.segment, memory_order_release);
     atomic_store_explicit(&watch->offset, pos.offset, memory_order_release);
@@ -172,11 +217,6 @@ void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wa
                           arming | (calls_wake ? COUNTDOWN_CALLS_WAKE : 0) | COUNTDOWN_MOVES,
                           memory_order_release);
 
-    /* A new wait is usually for the highest position yet, so the search starts there. */
-    watch_board *board = atomic_load(&watch->set->watches);
-    lmk_watch *lower = atomic_load(&board->highest), *higher = NULL;
-    for (; lower && pos_before(pos, watch_position(lower)); lower = atomic_load(&lower->lower))
-        higher = lower;
     step_version(board);
     link_neighbours(board, watch, higher);
     link_neighbours(board, lower, watch);

@@ -30,7 +30,7 @@ struct lmk_watch {
     _Atomic bool is_quorum;
 
     _Atomic bool cancelled;
-    bool is_listed;          /* only the watch's user reads or changes this */
+    bool is_listed;          /* only its user changes this, under the lock */
     _Atomic uint32_t wakers; /* threads that may be running wake */
     event_count woken;       /* what its wait sleeps on */
     _Atomic(lmk_watch *) lower, higher;
@@ -72,8 +72,12 @@ static ALWAYS_INLINE bool watches_may_be_passed(const watch_board *board, lmk_po
            atomic_load(&board->version) != version;
 }
 
-/* Counts a move, with or without the lock. NULL for `from` or `to` means "not tracked". */
-void lmki_watches_count_move(watch_board *board, const lmk_pos *from, const lmk_pos *to);
+/*
+ * Counts a move. NULL for `from` or `to` means "not tracked". `locked` is the set if the caller
+ * holds its lock, which this may then yield; else it is NULL.
+ */
+void lmki_watches_count_move(watch_board *board, lmk_set *locked, const lmk_pos *from,
+                             const lmk_pos *to);
 
 /* Without the lock: wakes every sleeping wait. */
 void lmki_watches_signal_all(lmk_set *set);
@@ -87,7 +91,10 @@ void lmki_watches_destroy(lmk_set *set);
 lmk_watch *lmki_watch_take(lmk_set *set);
 void lmki_watch_give_back(lmk_watch *watch);
 
-/* Lists the watch, with a count that cannot run out. Flush next, and then set its count. */
+/*
+ * Lists the watch, with a count that cannot run out, and may yield the lock before that. Flush
+ * next, and then set its count.
+ */
 void lmki_watch_arm(lmk_watch *watch, lmk_pos pos, bool is_quorum, bool calls_wake);
 
 /* `moves` is above 0. If that many have been counted since it was armed, this wakes it now. */

@@ -1,5 +1,6 @@
 #include "set/index/balance.h"
 
+#include "set/index/listing.h"
 #include "set/index/reserve.h"
 
 enum {
@@ -102,6 +103,7 @@ void lmki_tree_merge_leaf(index_tree *tree, index_leaf *leaf)
     if (count > 0 && count + heir->node.count > LEAF_MERGED_MAX)
         return;
     PROBE(LEAF_MERGED);
+    leaf_will_change(tree, heir);
     for (entry_set left = leaf->taken; left; left &= left - 1) {
         const uint32_t entry = first_entry(left);
         leaf_insert(heir, leaf_cursors(leaf)[entry], leaf_position(leaf, entry));
@@ -111,9 +113,11 @@ void lmki_tree_merge_leaf(index_tree *tree, index_leaf *leaf)
 }
 
 /* Moves the lowest cursors of the next leaf into this one, as many as fit. */
-static void fill_from_next(index_leaf *leaf)
+static void fill_from_next(const index_tree *tree, index_leaf *leaf)
 {
     index_leaf *next = leaf->next;
+    leaf_will_change(tree, leaf);
+    leaf_will_change(tree, next);
     cursor_entry entries[LEAF_CAPACITY];
     const uint16_t held = lmki_leaf_unpack(next, entries);
     const uint16_t count = (uint16_t)smaller(held, LEAF_CAPACITY - leaf->node.count);
@@ -150,7 +154,7 @@ static void pack_some_run(index_tree *tree, uint64_t random)
     index_leaf *leaf = (index_leaf *)node;
     for (; leaf->node.count > 0; leaf = leaf->next)
         if (!leaf_is_full(leaf))
-            fill_from_next(leaf);
+            fill_from_next(tree, leaf);
     lmki_tree_merge_leaf(tree, leaf);
 }
 
@@ -165,7 +169,7 @@ index_leaf *lmki_tree_make_room(index_tree *tree, index_leaf *leaf, lmk_pos pos)
 
 void lmki_tree_shrink(index_tree *tree)
 {
-    if (!tree->root || tree->root->height > 0)
+    if (!tree->root || tree->root->height > 0 || tree->listing)
         return;
     uint32_t capacity = LEAF_CAPACITY_MIN;
     while (capacity < 2 * tree->size)

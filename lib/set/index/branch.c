@@ -94,6 +94,7 @@ index_leaf *lmki_tree_add_leaf(index_tree *tree, index_leaf *leaf, lmk_pos low)
     fresh->low = low;
     lmki_leaf_set_high(fresh, leaf->high);
     lmki_leaf_set_high(leaf, low);
+    fresh->is_copied = leaf->is_copied;
     fresh->previous = leaf;
     fresh->next = leaf->next;
     *(leaf->next ? &leaf->next->previous : &tree->last) = fresh;
@@ -141,6 +142,10 @@ void lmki_tree_drop_leaf(index_tree *tree, index_leaf *leaf, index_leaf *heir)
         lmki_leaf_set_high(heir, leaf->high);
     *(leaf->next ? &leaf->next->previous : &tree->last) = leaf->previous;
     *(leaf->previous ? &leaf->previous->next : &tree->first) = leaf->next;
+    if (tree->listing && tree->listing->next == leaf)
+        tree->listing->next = leaf->next;
+    if (tree->listing && tree->listing->end == leaf)
+        tree->listing->end = leaf->next;
     if (!leaf->previous)
         lmki_leaf_note_order(heir);
     take_child(parent, leaf->node.child);

@@ -24,11 +24,20 @@ typedef struct index_branch {
     alignas(CACHE_LINE) lmk_pos lows[BRANCH_CAPACITY]; /* POS_MAX past the last child */
 } index_branch;
 
+/* listing.h. It is on the stack of the call that lists. */
+typedef struct index_listing {
+    index_leaf *next, *end;    /* the leaves still to come; NULL is past the last leaf */
+    lmk_cursor_info *free;     /* where the next to be copied goes */
+    lmk_cursor_info *unsorted; /* where the first that was copied early went, or NULL */
+    bool yields;               /* so it is the tree's, and the leaves' flags are its own */
+} index_listing;
+
 typedef struct index_tree {
     index_node *root; /* NULL until the first cursor; only a root leaf can be empty */
     index_leaf *first, *last;
     const leaf_scans *scans;
     set_allocator *allocator;
+    index_listing *listing; /* the one that has yielded the lock, or NULL */
     uint32_t size;
 
     /* reserve.h */

@@ -2,8 +2,6 @@
 
 #include "set/index/reserve.h"
 
-#include <string.h>
-
 enum {
     CACHED_CURSORS = 8192 /* about as many as a second-level cache holds */
 };
@@ -29,7 +27,9 @@ static ALWAYS_INLINE index_leaf *leaf_for(const index_tree *tree, lmk_pos pos)
 
 static ALWAYS_INLINE index_leaf *with_room(index_tree *tree, index_leaf *leaf, lmk_pos pos)
 {
-    return UNLIKELY(leaf_is_full(leaf)) ? lmki_tree_make_room(tree, leaf, pos) : leaf;
+    index_leaf *roomy = UNLIKELY(leaf_is_full(leaf)) ? lmki_tree_make_room(tree, leaf, pos) : leaf;
+    leaf_will_change(tree, roomy);
+    return roomy;
 }
 
 static ALWAYS_INLINE bool must_grow(const index_tree *tree)
@@ -64,6 +64,7 @@ static ALWAYS_INLINE void move_to_leaf(index_tree *tree, lmk_cursor *cursor, lmk
                                        index_leaf *target)
 {
     index_leaf *roomy = with_room(tree, target, pos), *source = cursor->leaf;
+    leaf_will_change(tree, source);
     take_out(cursor);
     put_in(roomy, cursor, pos);
     if (is_time_to_merge(source, source->node.count)) {
@@ -131,15 +132,6 @@ lmk_pos lmki_index_nth(const index_tree *tree, uint32_t n)
         return leaf_position(leaf, leaf_min_entry(leaf, tree->scans));
     lmki_select_nth(entries, lmki_leaf_unpack(leaf, entries), n);
     return entries[n].pos;
-}
-
-uint32_t lmki_index_read_from(const index_tree *tree, uint32_t n,
-                              cursor_entry entries[static LEAF_CAPACITY])
-{
-    const uint32_t count = lmki_leaf_unpack(lmki_tree_find_nth(tree, &n), entries);
-    lmki_sort(entries, count);
-    memmove(entries, entries + n, (count - n) * sizeof *entries);
-    return count - n;
 }
 
 void lmki_index_destroy(index_tree *tree)

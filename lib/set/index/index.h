@@ -7,9 +7,12 @@
 #define LOWMARK_SET_INDEX_INDEX_H
 
 #include "set/index/balance.h"
+#include "set/index/listing.h"
 
 /* False if memory is out, and then nothing has changed. */
 bool lmki_index_insert(index_tree *tree, lmk_cursor *cursor, lmk_pos pos);
+
+/* The caller has called leaf_will_change. */
 void lmki_index_remove(index_tree *tree, lmk_cursor *cursor);
 
 /* Moves a cursor in either direction. */
@@ -94,13 +97,6 @@ static ALWAYS_INLINE cursor_entry index_min_entry(const index_tree *tree)
 
 /* The nth lowest position, from 0. n is below the size. */
 lmk_pos lmki_index_nth(const index_tree *tree, uint32_t n);
-
-/*
- * Copies out the nth lowest entry and some that follow it, in order, and returns how many. Ties
- * keep their order while the index does not change. n is below the size.
- */
-uint32_t lmki_index_read_from(const index_tree *tree, uint32_t n,
-                              cursor_entry entries[static LEAF_CAPACITY]);
 
 /* The index must be empty. */
 void lmki_index_destroy(index_tree *tree);

@@ -52,7 +52,8 @@ typedef struct index_leaf {
     };
     /* How many offsets from the base are both in range and fit a narrow key; 0 if in_order. */
     uint64_t fast_span;
-    bool in_order; /* the entries are sorted, so the first is the lowest */
+    bool in_order;  /* the entries are sorted, so the first is the lowest */
+    bool is_copied; /* ahead of its turn, for the tree's listing */
     union {
         entry_set taken;
         uint64_t taken_words[2];

@@ -1,0 +1,176 @@
+/* A long list yields the lock, and must still give the set as it was at one instant. */
+#include "set/core/state.h"
+#include "support/fixture.h"
+#include "support/probes.h"
+#include "support/random.h"
+
+enum {
+    CURSORS = 3000,
+    CURSORS_PER_TEST_HOLD = 200,
+    SHORT_LIST = 190
+};
+
+typedef struct meddler {
+    ledger book;
+    lmk_set *set;
+    lmk_cursor *cursors[CURSORS];
+    lmk_cursor_info at_start[CURSORS], found[CURSORS], nested[CURSORS];
+    uint64_t random, yields;
+    uint32_t positions, changes_per_yield;
+} meddler;
+
+static meddler self;
+
+static uint32_t below(uint32_t bound)
+{
+    return random_below(&self.random, bound);
+}
+
+static void release_listed(const lmk_cursor_info *found, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        lmk_cursor_release(found[i].cursor);
+}
+
+/* The data of each cursor that the set starts with is its element of at_start. */
+static void fill_set(void)
+{
+    self.book = (ledger){0};
+    self.set = new_set(&self.book);
+    for (size_t i = 0; i < CURSORS; i++) {
+        const lmk_pos pos = at(i * self.positions / CURSORS);
+        REQUIRE_OK(lmk_set_add(self.set, NULL, &pos, &self.at_start[i], &self.cursors[i]));
+        self.at_start[i] = (lmk_cursor_info){self.cursors[i], pos, 0};
+    }
+}
+
+/* It leaves out advances, which a list may see or miss. */
+static void change(lmk_cursor **cursor, lmk_pos to)
+{
+    uint64_t generation = 0;
+    lmk_pos pos = {0, 0};
+    lmk_cursor_position(*cursor, &pos, &generation);
+    switch (below(8)) {
+    case 0:
+        lmk_cursor_take_over(*cursor, NULL, &generation);
+        break;
+    case 1:
+        lmk_cursor_untrack(*cursor);
+        break;
+    case 2:
+        lmk_cursor_evict_if(*cursor, generation, pos);
+        break;
+    case 3:
+        lmk_cursor_remove(*cursor);
+        break;
+    case 4:
+        lmk_cursor_release(*cursor);
+        *cursor = NULL;
+        lmk_set_add(self.set, NULL, &to, NULL, cursor);
+        break;
+    default:
+        lmk_cursor_rejoin(*cursor, to, NULL);
+    }
+}
+
+static void list_meanwhile(size_t max)
+{
+    const size_t tracked = stats_of(self.set).tracked, skip = below(CURSORS / 2);
+    const size_t count = lmk_set_list(self.set, skip, self.nested, max);
+    CHECK_EQUAL(count, tracked > skip ? smaller(max, tracked - skip) : 0);
+    for (size_t i = 0; i < count; i++)
+        CHECK_POS(self.nested[i].pos, position_of(self.nested[i].cursor));
+    release_listed(self.nested, count);
+}
+
+/* Runs of neighbours that go to one place empty, merge and split leaves. */
+static void meddle(void *context, probe point)
+{
+    (void)context;
+    if (point != PROBE_LOCK_YIELDED)
+        return;
+    self.yields++;
+    const lmk_pos to = at(below(self.positions));
+    for (uint32_t i = 0, first = below(CURSORS); i < self.changes_per_yield; i++)
+        change(&self.cursors[(first + i) % CURSORS], below(2) ? to : at(below(self.positions)));
+    if (below(3) == 0)
+        list_meanwhile(below(8) ? SHORT_LIST : CURSORS);
+}
+
+static void check_as_at_start(size_t skip, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const lmk_cursor_info *found = &self.found[i];
+        lmk_cursor_info *was = lmk_cursor_data(found->cursor);
+        REQUIRE(was && was->cursor == found->cursor && found->generation == 0);
+        REQUIRE(pos_equal(found->pos, was->pos) &&
+                pos_equal(found->pos, self.at_start[skip + i].pos));
+        was->cursor = NULL; /* so that a second listing of it fails */
+    }
+}
+
+TEST(long_list, it_gives_the_set_as_it_was_whatever_changes_meanwhile)
+{
+    static const uint32_t positions[] = {1, 7, 100000}, changes[] = {1, 30, 400, CURSORS};
+    uint64_t yields = 0;
+    lmki_test_cursors_per_hold = CURSORS_PER_TEST_HOLD;
+    for (uint64_t seed = 0; seed < 360; seed++) {
+        self.random = seed;
+        self.positions = positions[seed % 3];
+        self.changes_per_yield = changes[seed % 4];
+        fill_set();
+        self.book.fail_all = seed % 5 == 0;
+        const size_t skip = below(2) * below(CURSORS / 2), max = CURSORS / 4 + below(CURSORS);
+        self.yields = 0;
+        probes_listen(meddle, NULL);
+        const size_t count = lmk_set_list(self.set, skip, self.found, max);
+        probes_reset();
+        yields += self.yields;
+        REQUIRE(CHECK_EQUAL(count, smaller(max, CURSORS - skip)));
+        check_as_at_start(skip, count);
+        release_listed(self.found, count);
+        finish(self.set, &self.book, self.cursors, CURSORS);
+    }
+    lmki_test_cursors_per_hold = 0;
+    CHECK(yields > 1000);
+}
+
+/* The queries would give the thread the bias, with which its advances change the index at once. */
+static void advance_all_and_ask(void *context, probe point)
+{
+    (void)context;
+    if (point != PROBE_LOCK_YIELDED || self.yields++ > 0)
+        return;
+    lmki_simulated_thread = 1;
+    for (size_t i = CURSORS; i-- > 0;) {
+        REQUIRE_OK(lmk_cursor_advance(self.cursors[i], (lmk_pos){1, i}));
+        CHECK_EQUAL(lmk_cursor_rank(self.cursors[i]), i + 1);
+    }
+    lmki_simulated_thread = 0;
+}
+
+TEST(long_list, a_cursor_that_advances_meanwhile_is_listed_once)
+{
+    self.positions = CURSORS;
+    self.yields = 0;
+    fill_set();
+    probes_listen(advance_all_and_ask, NULL);
+    REQUIRE(lmk_set_list(self.set, 0, self.found, CURSORS) == CURSORS);
+    probes_reset();
+    CHECK(self.yields > 0);
+    check_as_at_start(0, CURSORS);
+    release_listed(self.found, CURSORS);
+    finish(self.set, &self.book, self.cursors, CURSORS);
+}
+
+TEST(long_list, it_yields_after_every_few_leaves)
+{
+    self.positions = CURSORS;
+    fill_set();
+    probes_reset();
+    REQUIRE(lmk_set_list(self.set, 0, self.found, CURSORS) == CURSORS);
+    CHECK(probes_passed(PROBE_LOCK_YIELDED) >= CURSORS / 700);
+    check_as_at_start(0, CURSORS);
+    release_listed(self.found, CURSORS);
+    finish(self.set, &self.book, self.cursors, CURSORS);
+}
