@@ -33,15 +33,18 @@ static void release_listed(const lmk_cursor_info *found, size_t count)
 }
 
 /* The data of each cursor that the set starts with is its element of at_start. */
-static void fill_set(void)
+static void fill_set(bool half_empty_leaves)
 {
+    static lmk_cursor *spacers[CURSORS];
     self.book = (ledger){0};
     self.set = new_set(&self.book);
     for (size_t i = 0; i < CURSORS; i++) {
         const lmk_pos pos = at(i * self.positions / CURSORS);
         REQUIRE_OK(lmk_set_add(self.set, NULL, &pos, &self.at_start[i], &self.cursors[i]));
         self.at_start[i] = (lmk_cursor_info){self.cursors[i], pos, 0};
+        spacers[i] = half_empty_leaves ? add_at(self.set, NULL, pos) : NULL;
     }
+    release_all(spacers, CURSORS);
 }
 
 /* It leaves out advances, which a list may see or miss. */
@@ -118,7 +121,7 @@ TEST(long_list, it_gives_the_set_as_it_was_whatever_changes_meanwhile)
         self.random = seed;
         self.positions = positions[seed % 3];
         self.changes_per_yield = changes[seed % 4];
-        fill_set();
+        fill_set(below(2));
         self.book.fail_all = seed % 5 == 0;
         const size_t skip = below(2) * below(CURSORS / 2), max = CURSORS / 4 + below(CURSORS);
         self.yields = 0;
@@ -153,7 +156,7 @@ TEST(long_list, a_cursor_that_advances_meanwhile_is_listed_once)
 {
     self.positions = CURSORS;
     self.yields = 0;
-    fill_set();
+    fill_set(false);
     probes_listen(advance_all_and_ask, NULL);
     REQUIRE(lmk_set_list(self.set, 0, self.found, CURSORS) == CURSORS);
     probes_reset();
@@ -166,7 +169,7 @@ TEST(long_list, a_cursor_that_advances_meanwhile_is_listed_once)
 TEST(long_list, it_yields_after_every_few_leaves)
 {
     self.positions = CURSORS;
-    fill_set();
+    fill_set(false);
     probes_reset();
     REQUIRE(lmk_set_list(self.set, 0, self.found, CURSORS) == CURSORS);
     CHECK(probes_passed(PROBE_LOCK_YIELDED) >= CURSORS / 700);

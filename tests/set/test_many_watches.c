@@ -107,31 +107,32 @@ TEST(many_watches, a_cursor_that_leaves_visits_few_watches_in_each_hold)
     }
 }
 
-/* Takes the upper half of the watches away, the search's place among them too. */
-static void move_upper_watches(void *context, probe point)
+/* Arms the other watches again, and so the one at which the search stands. */
+static void move_other_watches(void *context, probe point)
 {
     watch_crowd *crowd = context;
     if (point != PROBE_LOCK_YIELDED || crowd->yields++ > 0)
         return;
-    for (size_t i = CROWD_OF_WATCHES / 2; i < CROWD_OF_WATCHES; i++)
+    for (size_t i = 1; i < CROWD_OF_WATCHES; i++)
         lmk_watch_wait(crowd->watches[i], at(crowd->moved_to), 0, 0);
 }
 
 TEST(many_watches, arming_below_many_watches_yields_and_still_finds_its_place)
 {
-    /* A wait for 0 is over at once, and unlists its watch. One for 1 lists it below the new one. */
-    for (uint32_t moved_to = 0; moved_to < 2; moved_to++) {
+    /* A wait for 0 is over at once, and unlists its watch. The others list it below or above. */
+    static const uint32_t moved_to[] = {0, 1, 9};
+    for (size_t i = 0; i < 3; i++) {
         ledger book = {0};
-        watch_crowd crowd = {.set = new_set(&book), .moved_to = moved_to};
+        watch_crowd crowd = {.set = new_set(&book), .moved_to = moved_to[i]};
         lmk_cursor *slow = add_at(crowd.set, "slow", at(0));
         arm_crowd(&crowd);
-        probes_listen(move_upper_watches, &crowd);
+        probes_listen(move_other_watches, &crowd);
         CHECK_STATUS(lmk_watch_wait(crowd.watches[0], at(5), 0, 0), LMK_TIMEOUT);
         probes_reset();
-        CHECK(crowd.yields >= 3);
+        CHECK(crowd.yields >= (moved_to[i] > 5 ? CROWD_OF_WATCHES / VISITS_PER_HOLD_MAX : 1));
         check_invariants(crowd.set);
         REQUIRE_OK(lmk_cursor_advance(slow, at(5)));
-        CHECK_EQUAL(crowd.wakes, 1 + moved_to * CROWD_OF_WATCHES / 2);
+        CHECK_EQUAL(crowd.wakes, moved_to[i] == 1 ? CROWD_OF_WATCHES : 1);
         destroy_crowd(&crowd);
         FINISH(crowd.set, &book, slow);
     }
