@@ -44,8 +44,9 @@ static void read_script(fuzz_input *input, script *part, bool may_wait)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     schedule order = {.input = {data, size}};
-    const uint32_t setting = input_choose(&order.input, 4 * LAYOUTS);
-    plot story = {(layout)(setting / 4), .biased = setting & 1, .yields = setting & 2};
+    const uint32_t setting = input_choose(&order.input, 4 * LAYOUTS * HUSHES);
+    plot story = {(layout)(setting / 4 % LAYOUTS), .biased = setting & 1, .yields = setting & 2,
+                  .hush = (hush)(setting / 4 / LAYOUTS)};
     read_script(&order.input, &story.opening, false);
     for (uint32_t i = 0; i < PLAYERS; i++)
         read_script(&order.input, &story.scripts[i], true);

@@ -272,6 +272,23 @@ static void stagehand_calls(stage *self, call_kind kind, uint32_t number, uint32
     take_turn(self, &self->players[STAGEHAND]);
 }
 
+/* Staying put marks a cursor, each short step then sets a flag, and a rebase keeps the flags. */
+static void add_cursor(stage *self, uint32_t tick)
+{
+    const hush steps = self->story->hush;
+    const uint32_t number = referee_enrol(&self->judge);
+    stagehand_calls(self, CALL_ADD, number, steps == NOT_HUSHED ? tick : 0);
+    if (steps == NOT_HUSHED)
+        return;
+    for (uint32_t step = 0; step <= steps; step++)
+        stagehand_calls(self, CALL_ADVANCE, number, step);
+    stagehand_calls(self, CALL_ADVANCE, number, tick);
+    rule(self,
+         (self->judge.subjects[number].handle->word & WORD_QUIET_FLAGS) ==
+             (steps == ALL_QUIET ? WORD_QUIET_FLAGS : WORD_CANDIDATE),
+         "the cursors start as quiet as the plot says");
+}
+
 /* Extras take up slots, so that the cursors land in chosen pages, and then leave. */
 static void add_cursors(stage *self)
 {
@@ -291,8 +308,7 @@ static void add_cursors(stage *self)
             if (lmk_set_add(self->set, NULL, NULL, NULL, &extras[count++]) != LMK_OK)
                 abort();
         if (i < cursors)
-            stagehand_calls(self, CALL_ADD, referee_enrol(&self->judge),
-                            layouts[self->story->layout].ticks[i]);
+            add_cursor(self, layouts[self->story->layout].ticks[i]);
     }
     while (count > 0)
         lmk_cursor_release(extras[--count]);
@@ -343,8 +359,9 @@ static void set_scene(stage *self)
     const script *opening = &self->story->opening;
     cue(self, STAGEHAND, opening);
     if (self->story->layout == STAGGERED) {
+        const subject *own = &self->judge.subjects[NAMED_CURSORS];
         self->players[0].own = NAMED_CURSORS;
-        self->players[0].known[OWN_CURSOR] = self->judge.subjects[NAMED_CURSORS].sights[2];
+        self->players[0].known[OWN_CURSOR] = own->sights[own->last];
     }
     for (uint32_t i = 0; i < SCRIPT_LINES && opening->lines[i].kind != CALL_NONE; i++)
         speak(self, &self->players[STAGEHAND], opening->lines[i]);
@@ -458,8 +475,8 @@ static void print_script(const char *title, const script *part)
 void stage_print(const stage *self)
 {
     const plot *story = self->story;
-    printf("  layout %d%s%s\n", story->layout, story->biased ? ", biased" : "",
-           story->yields ? ", yields" : "");
+    printf("  layout %d, hush %d%s%s\n", story->layout, story->hush,
+           story->biased ? ", biased" : "", story->yields ? ", yields" : "");
     print_script("opening", &story->opening);
     for (uint32_t i = 0; i < PLAYERS; i++)
         print_script((char[]){(char)('A' + i), 0}, &self->story->scripts[i]);

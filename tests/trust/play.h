@@ -42,12 +42,21 @@ typedef enum layout {
     LAYOUTS
 } layout;
 
+/* How far the cursors of the layout have come on the way to being quiet. */
+typedef enum hush {
+    NOT_HUSHED,
+    CANDIDATES,
+    ALL_QUIET,
+    HUSHES
+} hush;
+
 typedef struct plot {
     layout layout;
     script opening; /* runs alone, first, as the first player's thread; it must not wait */
     script scripts[PLAYERS];
     bool biased; /* each query gives its thread the lock's bias */
     bool yields; /* each long call yields the lock at every chance */
+    hush hush;
 } plot;
 
 /* Picks a player whose bit is set in `ready`. `running` ran last, or is PLAYERS at first. */

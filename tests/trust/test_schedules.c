@@ -154,6 +154,8 @@ TEST(schedules, any_two_calls_stalled_at_every_pause_point)
     explore_pairs(theatre, (plot){.scripts[2] = DOES(AT(5, WAIT))}, 1);
     explore_pairs(theatre, (plot){.opening = DOES(JUST(SLOWEST), AT(5, WATCH)), .biased = true}, 2);
     explore_pairs(theatre, (plot){.layout = STAGGERED, .yields = true}, 1);
+    explore_pairs(theatre, (plot){.hush = CANDIDATES}, 1);
+    explore_pairs(theatre, (plot){.hush = ALL_QUIET}, 1);
     for (probe point = 0; PAIR_STRIDE == 1 && point <= PROBE_WAIT_BEFORE_SLEEP; point++)
         if (!CHECK(stage_stalls(theatre, point) > 0))
             printf("No call was stalled at probe %d\n", point);
@@ -348,4 +350,46 @@ TEST(schedules, anything_may_change_while_a_long_call_has_yielded)
         for (size_t j = 0; j < sizeof changes / sizeof *changes; j++)
             explore_plot((plot){STAGGERED, .scripts = {changes[j], long_calls[i]}, .yields = true},
                          2);
+}
+
+/* The opening leaves the other cursors ahead, so that each wait depends on the first alone. */
+TEST(schedules, a_quiet_cursor_hides_no_advance_from_the_holder_of_the_lock)
+{
+    const script holders[] = {
+        DOES(AT(5, COUNT), AT(5, COUNT)), DOES(JUST(SLOWEST), JUST(SLOWEST)),
+        DOES(AT(9, RAISE_FLOOR)),         DOES(AT(6, WAIT)),
+        DOES(LINE(WATCH, 6, 3)),          DOES(ON(0, UNTRACK), AT(5, COUNT), SEEK(0, 4))};
+    const script ahead = DOES(ADVANCE(1, 12), ADVANCE(2, 12));
+    const script steps = DOES(ADVANCE(0, 5), ADVANCE(0, 6));
+    for (hush start = CANDIDATES; start <= ALL_QUIET; start++)
+        for (size_t i = 0; i < sizeof holders / sizeof *holders; i++) {
+            plot story = {SPARSE, ahead, .scripts = {steps, holders[i]}, .hush = start};
+            explore_plot(story, 3);
+            story.layout = CROWDED;
+            story.yields = true;
+            explore_plot(story, 1);
+            story.layout = SPARSE;
+            story.scripts[2] = DOES(ADVANCE(0, 5));
+            explore_plot(story, 1);
+        }
+}
+
+/* A step can make a candidate of a cursor whose marks are only partly set. */
+TEST(schedules, a_quiet_cursor_does_not_rely_on_a_stalled_advance)
+{
+    const script steps = DOES(ADVANCE(0, 6), ADVANCE(0, 8), ADVANCE(0, 9), AT(8, COUNT));
+    const script late_steps = DOES(ADVANCE(0, 6), AT(5, COUNT));
+    explore_plot((plot){.scripts = {DOES(ADVANCE(0, 5)), steps}}, 2);
+    explore_plot((plot){.scripts = {DOES(ADVANCE(0, 5)), late_steps, DOES(ADVANCE(0, 5))}}, 2);
+}
+
+/* The move of the witness publishes the next cursor, without the lock. */
+TEST(schedules, a_quiet_cursor_hides_no_advance_from_a_thread_with_the_bias)
+{
+    for (hush start = CANDIDATES; start <= ALL_QUIET; start++)
+        explore_plot((plot){SPARSE, DOES(JUST(SLOWEST)),
+                            .scripts = {DOES(ADVANCE(0, 9), JUST(SLOWEST)),
+                                        DOES(ADVANCE(1, 6), JUST(SLOWEST))},
+                            .biased = true, .hush = start},
+                     3);
 }

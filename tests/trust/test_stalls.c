@@ -18,6 +18,12 @@ enum {
     EXTRAS = 64   /* releasing them brings a sweep, which frees pages */
 };
 
+/* The first stays put, which marks the cursor. */
+enum {
+    STEPS_TO_CANDIDATE = 2,
+    STEPS_TO_QUIET = 3
+};
+
 typedef struct scene {
     lmk_set *set;
     lmk_cursor *subject; /* of the stalled call: the slowest, at tick 4 */
@@ -113,19 +119,24 @@ static void do_nothing(void *context)
     (void)context;
 }
 
-static void set_scene(scene *self, ledger *book)
+/* The subject comes to tick 4 by a rebase, which keeps the flags that its short steps have set. */
+static void set_scene(scene *self, ledger *book, uint32_t subject_steps)
 {
     const lmk_set_options options = ledger_options(book);
-    const lmk_pos start = tick_pos(4);
+    const lmk_pos start = tick_pos(4), subject_start = subject_steps ? tick_pos(0) : start;
     *self = (scene){0};
     REQUIRE_OK(lmk_set_create(&options, &self->set));
-    REQUIRE_OK(lmk_set_add(self->set, "subject", &start, &self->visits[0], &self->subject));
+    REQUIRE_OK(lmk_set_add(self->set, "subject", &subject_start, &self->visits[0], &self->subject));
     REQUIRE_OK(lmk_set_add(self->set, "other", &start, &self->visits[1], &self->other));
     for (uint32_t i = 0; i < EXTRAS; i++)
         REQUIRE_OK(lmk_set_add(self->set, NULL, NULL, NULL, &self->extras[i]));
     REQUIRE_OK(lmk_watch_create(self->set, do_nothing, NULL, &self->watch));
     REQUIRE_OK(lmk_pinner_create(self->set, &self->pinner));
     REQUIRE_OK(lmk_cursor_advance(self->other, tick_pos(9)));
+    for (uint32_t tick = 0; tick < subject_steps; tick++)
+        REQUIRE_OK(lmk_cursor_advance(self->subject, tick_pos(tick)));
+    if (subject_steps)
+        REQUIRE_OK(lmk_cursor_advance(self->subject, start));
 }
 
 static void make_every_call_that_takes_no_lock(scene *self)
@@ -165,12 +176,12 @@ static void check_afterwards(scene *self)
 }
 
 /* False if the call never comes to that point. */
-static bool stall(void (*call)(void *argument), probe point)
+static bool stall(void (*call)(void *argument), probe point, uint32_t subject_steps)
 {
     ledger book = {0};
     scene self;
     actor stalled;
-    set_scene(&self, &book);
+    set_scene(&self, &book, subject_steps);
     const bool parked = actor_start(&stalled, call, &self, point, 0);
     if (parked)
         make_every_call_that_takes_no_lock(&self);
@@ -192,12 +203,17 @@ TEST(stalls, no_lock_calls_finish_wherever_another_thread_stands)
     void (*const calls[])(void *) = {
         step, rebase, seek, remove_subject, flush,          slowest,     raise_floor, evict,
         wake, pin,    walk, sweep,          step_with_bias, revoke_bias, flush_crowd};
+    void (*const quiet_calls[])(void *) = {step, rebase, seek, flush, slowest, wake};
     for (probe point = 0; point < PROBE_LOCK_BLOCKED; point++) {
         bool reached = false;
         for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-            reached |= stall(calls[i], point);
+            reached |= stall(calls[i], point, 0);
+        for (size_t i = 0; i < sizeof quiet_calls / sizeof *quiet_calls; i++) {
+            reached |= stall(quiet_calls[i], point, STEPS_TO_CANDIDATE);
+            reached |= stall(quiet_calls[i], point, STEPS_TO_QUIET);
+        }
         if (!CHECK(reached))
             printf("No call was stalled at probe %d\n", point);
     }
-    CHECK(stall(raise_past_pinners, PROBE_LOCK_YIELDED));
+    CHECK(stall(raise_past_pinners, PROBE_LOCK_YIELDED, 0));
 }

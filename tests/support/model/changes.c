@@ -36,6 +36,16 @@ void model_add(model *self, seat *one)
     AGREES(named ? strcmp(lmk_cursor_name(handle), name.text) == 0 : !lmk_cursor_name(handle));
 }
 
+/* Up to three steps of 1 on the way to `to`, which can make the cursor quiet. */
+static void creep_towards(model *self, const seat *one, lmk_pos to)
+{
+    lmk_pos pos = one->pos;
+    for (uint32_t i = 0; i < 3 && pos.offset < UINT64_MAX && precedes(pos, to); i++) {
+        pos.offset++;
+        AGREES(lmk_cursor_advance(one->handle, pos) == LMK_OK);
+    }
+}
+
 void model_advance(model *self, seat *one)
 {
     const uint32_t way = choose(self, 16);
@@ -47,6 +57,8 @@ void model_advance(model *self, seat *one)
                                                      : LMK_OK;
     const ledger *book = self->options.book;
     const uint64_t hook_calls = book->requests + book->frees, wakes = wakes_past(self, to);
+    if (want == LMK_OK && way >= 10)
+        creep_towards(self, one, to);
     AGREES(want == (way == 13 || way == 14
                         ? lmk_cursor_advance_if(one->handle, generation - (way == 14), to)
                         : lmk_cursor_advance(one->handle, to)));
