@@ -36,7 +36,7 @@ static void step_is_seen(void)
 
 static const weakening withdrawal_weakenings[] = {
     {"witness stored only by release", {"witness_publish"}, "witness", STORES, RELEASE},
-    {"word checked only by acquire", {"witness_publish"}, "word", LOADS, ACQUIRE},
+    {"word checked only by acquire", {"quiet_end"}, "word", LOADS, ACQUIRE},
     {"witness checked only by acquire", {"witness_withdraw"}, "", LOADS, ACQUIRE},
     {"commit only acq_rel", {"cursor_commit"}, "", UPDATES, ACQ_REL},
     {0}};
