@@ -393,3 +393,13 @@ TEST(schedules, a_quiet_cursor_hides_no_advance_from_a_thread_with_the_bias)
                             .biased = true, .hush = start},
                      3);
 }
+
+/* The holder leaves a word without flags alone, so one step from there must not make it quiet. */
+TEST(schedules, a_quiet_cursor_was_a_candidate_first)
+{
+    const script holders[] = {DOES(AT(5, COUNT)), DOES(JUST(SLOWEST)), DOES(LINE(WATCH, 6, 3))};
+    for (size_t i = 0; i < sizeof holders / sizeof *holders; i++)
+        explore_plot((plot){SPARSE, DOES(ADVANCE(0, 4), ADVANCE(1, 6)),
+                            .scripts = {DOES(ADVANCE(0, 5), ADVANCE(0, 6)), holders[i]}},
+                     2);
+}
