@@ -53,6 +53,7 @@ TEST(model, a_few_cursors)
     CHECK(probes_passed(PROBE_COMPACTION_BEGUN) > 0);
     CHECK(probes_passed(PROBE_WATCH_BEFORE_WAKE) > 100 && probes_passed(PROBE_PIN_PUBLISHED) > 100);
     CHECK(probes_passed(PROBE_BIAS_CONFIRMED) > 100 && probes_passed(PROBE_BIAS_REVOKED) > 100);
+    CHECK(probes_passed(PROBE_QUIET_BEGINNING) > 10 && probes_passed(PROBE_QUIET_ENDING) > 10);
 }
 
 TEST(model, about_one_leaf)
