@@ -45,8 +45,8 @@ static ALWAYS_INLINE cursor_acks *detach_acks(const lmk_set *set, const lmk_curs
     return acks;
 }
 
-static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generation,
-                              bool accepts_loss, lmk_pos *landed)
+static ALWAYS_INLINE lmk_status seek_inline(lmk_cursor *cursor, lmk_pos to, uint64_t *generation,
+                                            bool accepts_loss, lmk_pos *landed)
 {
     if (!cursor)
         return LMK_INVALID;
@@ -84,7 +84,14 @@ static lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generati
 
 lmk_status lmk_cursor_seek(lmk_cursor *cursor, lmk_pos to)
 {
-    return seek_cursor(cursor, to, NULL, false, NULL);
+    return seek_inline(cursor, to, NULL, false, NULL);
+}
+
+/* The rarer calls share one copy. */
+static NOINLINE lmk_status seek_cursor(lmk_cursor *cursor, lmk_pos to, uint64_t *generation,
+                                       bool accepts_loss, lmk_pos *landed)
+{
+    return seek_inline(cursor, to, generation, accepts_loss, landed);
 }
 
 lmk_status lmk_cursor_rejoin(lmk_cursor *cursor, lmk_pos to, lmk_pos *landed)
