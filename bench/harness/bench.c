@@ -176,6 +176,17 @@ static void run_trial(entry *each, long round)
     bench_running = NULL;
 }
 
+/* The first trial of a row finds the caches cold, so each round starts the row at another. */
+static entry *entry_in_turn(size_t turn, long round)
+{
+    size_t first = turn, end = turn;
+    while (first > 0 && entries[first - 1].first_of_row == entries[turn].first_of_row)
+        first--;
+    while (end < entry_count && entries[end].first_of_row == entries[turn].first_of_row)
+        end++;
+    return &entries[first + (turn - first + (size_t)(round + round / 3)) % (end - first)];
+}
+
 void bench_run(void)
 {
     if (options.list) {
@@ -188,12 +199,12 @@ void bench_run(void)
     int64_t start = bench_now();
     for (long round = 0; round < rounds; round++) {
         for (size_t i = 0; i < entry_count; i++) {
-            if (round % entries[i].stride != 0)
+            entry *each = entry_in_turn(i, round);
+            if (round % each->stride != 0)
                 continue;
             if (terminal)
-                fprintf(stderr, "\rround %ld of %ld: %.56s\033[K", round + 1, rounds,
-                        entries[i].id);
-            run_trial(&entries[i], round);
+                fprintf(stderr, "\rround %ld of %ld: %.56s\033[K", round + 1, rounds, each->id);
+            run_trial(each, round);
         }
     }
     if (entry_count)

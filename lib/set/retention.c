@@ -30,7 +30,6 @@ static NOINLINE lmk_pos raise_floor_under_lock(lmk_set *set, lmk_pos limit)
     }
     PROBE(FLOOR_RAISED);
     witness_publish(set, &slowest);
-    bias_note_query(set, QUERY_SLOWEST, NULL);
     set_unlock(set);
     return floor;
 }
