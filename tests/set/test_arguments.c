@@ -228,7 +228,7 @@ TEST(handles, a_forked_child_has_a_set_of_its_own)
     FINISH(set, &book, a);
 }
 
-/* Reaching the end by advances would take 2^26 of them. */
+/* Reaching the end by advances would take 2^25 of them. */
 TEST(cursor, the_counter_starts_again_before_it_overflows)
 {
     ledger book = {0};

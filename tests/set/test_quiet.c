@@ -8,6 +8,7 @@
 
 enum {
     STEPS_TO_QUIET = 3,
+    QUIET = WORD_CANDIDATE | WORD_QUIET,
     AHEAD = 1000
 };
 
@@ -34,7 +35,7 @@ static void step(lmk_cursor *cursor, uint32_t times)
 static void quieten(lmk_cursor *cursor)
 {
     step(cursor, STEPS_TO_QUIET);
-    REQUIRE(flags_of(cursor) == WORD_QUIET_FLAGS);
+    REQUIRE(flags_of(cursor) == QUIET);
 }
 
 static void set_scene(scene *self)
@@ -60,7 +61,7 @@ TEST(quiet, a_cursor_that_keeps_moving_comes_to_touch_no_mark)
 {
     scene self;
     set_scene(&self);
-    const uint64_t flags[STEPS_TO_QUIET] = {0, WORD_CANDIDATE, WORD_QUIET_FLAGS};
+    const uint64_t flags[STEPS_TO_QUIET] = {0, WORD_CANDIDATE, QUIET};
     for (uint32_t i = 0; i < STEPS_TO_QUIET; i++) {
         step(self.subject, 1);
         CHECK_EQUAL(flags_of(self.subject), flags[i]);
@@ -116,7 +117,7 @@ TEST(quiet, a_publication_ends_it_for_the_witness_alone)
     quieten(self.subject);
     quieten(self.other);
     CHECK_POS(slowest_of(self.set), at(3));
-    CHECK(flags_of(self.subject) == 0 && flags_of(self.other) == WORD_QUIET_FLAGS);
+    CHECK(flags_of(self.subject) == 0 && flags_of(self.other) == QUIET);
     /* Clearing the flags must not count as a move, which would withdraw the answer. */
     probes_reset();
     CHECK_POS(slowest_of(self.set), at(3));
@@ -148,7 +149,7 @@ TEST(quiet, a_witness_does_not_become_quiet)
     strike_scene(&self);
 }
 
-TEST(quiet, a_watch_ends_it_for_as_long_as_it_is_armed)
+TEST(quiet, a_watch_is_told_of_its_advances_for_as_long_as_it_is_armed)
 {
     scene self;
     set_scene(&self);
@@ -159,11 +160,16 @@ TEST(quiet, a_watch_ends_it_for_as_long_as_it_is_armed)
     /* A wait for a quorum publishes nothing, which would end it too. */
     CHECK_STATUS(lmk_watch_wait(watch, at(20), 2, 0), LMK_TIMEOUT);
     step(self.subject, 16);
-    CHECK(wakes == 0 && !(flags_of(self.subject) & WORD_QUIET));
+    CHECK(wakes == 0 && flags_of(self.subject) == (QUIET | WORD_WATCHED));
     step(self.subject, 1);
     CHECK_EQUAL(wakes, 1);
+    CHECK_STATUS(lmk_watch_wait(watch, at(30), 2, 0), LMK_TIMEOUT);
+    step(self.subject, STEPS_TO_QUIET);
+    REQUIRE_OK(lmk_cursor_advance_if(self.subject, 0, at(30)));
+    CHECK_EQUAL(wakes, 2);
     lmk_watch_destroy(watch);
-    quieten(self.subject);
+    step(self.subject, 1);
+    CHECK_EQUAL(flags_of(self.subject), QUIET);
     strike_scene(&self);
 }
 

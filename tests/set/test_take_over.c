@@ -46,7 +46,7 @@ TEST(take_over, keeps_the_position_at_the_end_of_the_counter)
         ledger book = {0};
         lmk_set *set = new_set(&book);
         lmk_cursor *cursor = add_at(set, "reader", at(0));
-        /* This stands for 2^26 long steps. */
+        /* This stands for 2^25 long steps. */
         atomic_store(&cursor->word, (COUNTER_MAX - 3) << WORD_COUNTER_SHIFT);
         REQUIRE_OK(lmk_cursor_advance(cursor, at(COUNTER_MAX - room)));
         for (uint64_t generation = 1; generation <= 4; generation++)

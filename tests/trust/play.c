@@ -285,7 +285,7 @@ static void add_cursor(stage *self, uint32_t tick)
     stagehand_calls(self, CALL_ADVANCE, number, tick);
     rule(self,
          (self->judge.subjects[number].handle->word & WORD_QUIET_FLAGS) ==
-             (steps == ALL_QUIET ? WORD_QUIET_FLAGS : WORD_CANDIDATE),
+             (steps == ALL_QUIET ? WORD_CANDIDATE | WORD_QUIET : WORD_CANDIDATE),
          "the cursors start as quiet as the plot says");
 }
 

@@ -8,7 +8,8 @@
  */
 #define CANDIDATE 1
 #define QUIET 2
-#define STEP 4
+#define WATCHED 4
+#define STEP 8
 #define position(of) ((of) / STEP)
 
 byte word, indexed, published, awaited;
@@ -34,16 +35,14 @@ inline check_marks()
 inline check_conditions()
 {
 #ifdef FAULT_WATCHING_READ_BEFORE_THE_MARKS
-    may_begin = may_begin && !watching;
-    check_marks();
-#else
-    check_marks();
-#ifndef FAULT_WATCH_IGNORED
-    may_begin = may_begin && !watching;
+    sees_watch = watching;
 #endif
-#endif
+    check_marks();
 #ifndef FAULT_WITNESS_IGNORED
-    may_begin = may_begin && !is_witness
+    may_begin = may_begin && !is_witness;
+#endif
+#if !defined(FAULT_WATCH_IGNORED) && !defined(FAULT_WATCHING_READ_BEFORE_THE_MARKS)
+    sees_watch = may_begin && watching
 #endif
 }
 
@@ -73,17 +72,23 @@ inline try_step()
     }
     if
     :: may_begin -> check_conditions()
+#ifndef FAULT_WATCHED_FOR_ONE_STEP_ONLY
+    :: seen & WATCHED -> sees_watch = watching
+#endif
     :: else
     fi;
     atomic {
         if
-        :: word != seen -> seen = 0; may_begin = false; goto retry
-        :: word == seen -> word = (seen + STEP) | CANDIDATE | (may_begin -> QUIET : 0)
-        :: word == seen && !may_begin -> word = seen + STEP
+        :: word != seen -> seen = 0; may_begin = false; sees_watch = false; goto retry
+        :: word == seen ->
+            word = (seen + STEP) & ~WATCHED | CANDIDATE | (may_begin -> QUIET : 0) |
+                ((may_begin || seen & WATCHED) && sees_watch -> WATCHED : 0)
+        :: word == seen && !may_begin && !(seen & WATCHED) -> word = seen + STEP
         fi;
         to = position(word);
-        was_quiet = (seen & QUIET) != 0;
-        announces = !was_quiet && !may_begin;
+        was_quiet = (seen & (QUIET | WATCHED)) == QUIET;
+        announces = !(seen & QUIET) && !may_begin;
+        sees_watch = false;
         seen = 0;
         may_begin = false
     }
@@ -96,7 +101,7 @@ inline try_step()
 proctype advancer(byte steps)
 {
     byte seen, to;
-    bool may_begin, was_quiet, announces;
+    bool may_begin, sees_watch, was_quiet, announces;
 retry:
     try_step();
     atomic {
@@ -122,7 +127,7 @@ inline quiet_end()
 #else
     :: now & CANDIDATE ->
 #endif
-        word = word & ~(CANDIDATE | QUIET);
+        word = word & ~(CANDIDATE | QUIET | WATCHED);
 #ifndef FAULT_WORD_NOT_READ_AGAIN
         now = word
 #endif
@@ -203,6 +208,7 @@ active proctype holder()
         :: word = 0
         :: word = CANDIDATE
         :: word = CANDIDATE | QUIET
+        :: word = CANDIDATE | QUIET | WATCHED /* by a watch that has gone */
         fi;
         run advancer(2);
         run advancer(1)
