@@ -98,9 +98,11 @@ static ALWAYS_INLINE void leaf_prefetch(const index_leaf *leaf)
         __builtin_prefetch((const char *)leaf + at, 1);
 }
 
+/* One comparison, since the side on which a seek misses the leaf cannot be predicted. */
 static inline bool leaf_covers(const index_leaf *leaf, lmk_pos pos)
 {
-    return !pos_before(leaf->high, pos) && !pos_before(pos, leaf->low);
+    const wide_pos low = pos_widen(leaf->low);
+    return pos_widen(pos) - low <= pos_widen(leaf->high) - low;
 }
 
 static inline bool leaf_is_full(const index_leaf *leaf)
