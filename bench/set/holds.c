@@ -7,6 +7,7 @@
 #include "support/random.h"
 
 #include <lowmark/pin.h>
+#include <lowmark/watch.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,11 +23,15 @@ typedef struct subject {
     uint64_t lap; /* every cursor is in this segment */
     struct member {
         lmk_cursor *cursor;
-        lmk_pinner *pinner;
+        union {
+            lmk_pinner *pinner;
+            lmk_watch *watch;
+        };
         uint64_t offset;
     } * members;
     lmk_cursor_info *listed;
     lmk_pin *pins;
+    uint64_t wakes;
 } subject;
 
 /* Only the holds of `measured` count. `before` and `after` may be NULL. */
@@ -140,6 +145,42 @@ static void destroy_pinners(subject *self)
     free(self->pins);
 }
 
+static void count_wake(void *context)
+{
+    ((subject *)context)->wakes++;
+}
+
+static void arm_watch(subject *self, uint64_t member)
+{
+    lmk_watch **watch = &self->members[member].watch;
+    expect_ok(lmk_watch_create(self->set, count_wake, self, watch));
+    expect(lmk_watch_wait(*watch, (lmk_pos){1, member}, 0, 0) == LMK_TIMEOUT);
+}
+
+static void arm_all_but_lowest(subject *self)
+{
+    expect_ok(lmk_set_add(self->set, "slowest", &(lmk_pos){0, 0}, NULL, NULL));
+    for (uint64_t i = 1; i < self->count; i++)
+        arm_watch(self, i);
+}
+
+static void arm_lowest(subject *self)
+{
+    arm_watch(self, 0);
+}
+
+static void wake_all(subject *self)
+{
+    expect_ok(lmk_set_remove(self->set, "slowest"));
+    expect(self->wakes == self->count);
+}
+
+static void destroy_watches(subject *self)
+{
+    for (uint64_t i = 0; i < self->count; i++)
+        lmk_watch_destroy(self->members[i].watch);
+}
+
 /* A stage with no name ends each list. */
 static const stage cursor_stages[STAGES_MAX] = {
     {"add", NULL, add_all, NULL},
@@ -151,6 +192,8 @@ static const stage cursor_stages[STAGES_MAX] = {
     {"remove", NULL, remove_all, NULL}};
 static const stage pinner_stages[STAGES_MAX] = {
     {"raise_floor", pin_all, raise_floor, destroy_pinners}};
+static const stage watch_stages[STAGES_MAX] = {{"arm", arm_all_but_lowest, arm_lowest, NULL},
+                                               {"remove", NULL, wake_all, destroy_watches}};
 
 static void play(const stage *stages, uint64_t count, hold_log *logs)
 {
@@ -224,6 +267,7 @@ void add_hold_trials(void)
     add("1,000,000", 1000000, cursor_stages);
     add("10,000,000", 10000000, cursor_stages);
     add("100,000 pinners", 100000, pinner_stages);
+    add("100,000 watches", 100000, watch_stages);
 }
 
 void report_hold_bars(void)
