@@ -4,7 +4,7 @@
  *
  * Two kinds of change take no such lock. An advance only moves the cursor forward, so at worst it
  * leaves ranges behind the cursor, which the next ack drops. An eviction, an untrack or a removal
- * starts a new generation, which makes the ranges forgotten and the ack's own advance fail.
+ * makes the ack's own advance fail, and the ranges are never used again.
  */
 #include "ack/cursor_ranges.h"
 #include "set/advance.h"

@@ -75,7 +75,7 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
         /* An eviction may also count down every watch, and 16 of those cost about as much. */
         const watch_board *board = set_watching(set);
         work += 1 + (board ? board->listed_count / 16 : 0);
-        if (work >= CURSORS_PER_HOLD) {
+        if (work >= moves_per_hold(set)) {
             set_yield(set);
             work = 0;
         }

@@ -177,3 +177,81 @@ TEST(long_list, it_yields_after_every_few_leaves)
     release_listed(self.found, CURSORS);
     finish(self.set, &self.book, self.cursors, CURSORS);
 }
+
+enum {
+    CROWD = 60000,
+    COPIES_PER_HOLD_MAX = 150
+};
+
+/* A list of a large set, on a thread that is parked where it first yields. */
+typedef struct parked_list {
+    ledger book;
+    lmk_set *set;
+    actor lister;
+    lmk_cursor *cursors[CROWD];
+    lmk_cursor_info found[CROWD];
+    uint32_t copies, most_copies, idle_yields;
+} parked_list;
+
+static parked_list parked;
+
+static void list_crowd(void *argument)
+{
+    (void)argument;
+    release_listed(parked.found, lmk_set_list(parked.set, 0, parked.found, CROWD));
+}
+
+static void watch_holds(void *context, probe point)
+{
+    (void)context;
+    if (point == PROBE_LOCK_YIELDED) {
+        parked.copies = 0;
+        parked.idle_yields += !parked.set->index.listing;
+    }
+    if (point == PROBE_LEAF_COPIED_EARLY && ++parked.copies > parked.most_copies)
+        parked.most_copies = parked.copies;
+}
+
+static void park_list(void)
+{
+    memset(&parked, 0, sizeof parked);
+    parked.set = new_set(&parked.book);
+    add_row(parked.set, parked.cursors, CROWD, 0);
+    REQUIRE(actor_start(&parked.lister, list_crowd, NULL, PROBE_LOCK_YIELDED, 0));
+    probes_listen(watch_holds, NULL);
+}
+
+static void end_parked_list(void)
+{
+    probes_reset();
+    actor_join(&parked.lister);
+    finish(parked.set, &parked.book, parked.cursors, CROWD);
+}
+
+TEST(long_list, a_call_that_moves_many_cursors_meanwhile_copies_few_leaves_in_each_hold)
+{
+    for (int way = 0; way < 4; way++) {
+        park_list();
+        /* Each of the slowest goes to another leaf. With more of them, a flush sorts in bulk. */
+        for (size_t i = 0; i < (way == 3 ? 1400 : 400); i++)
+            lmk_cursor_advance(parked.cursors[i],
+                               at(way == 3 && i < 1000 ? CROWD : 5000 + i % 400 * 130));
+        if (way == 0)
+            slowest_of(parked.set);
+        else if (way == 1)
+            lmk_set_evict_before(parked.set, at(400));
+        else
+            lmk_set_count_at_or_before(parked.set, at(0));
+        CHECK(parked.most_copies > 0 && parked.most_copies <= COPIES_PER_HOLD_MAX);
+        end_parked_list();
+    }
+}
+
+/* If it yielded in between, another list could take the turn, and do so every time. */
+TEST(long_list, one_that_has_helped_another_to_its_end_goes_next)
+{
+    park_list();
+    release_listed(self.found, lmk_set_list(parked.set, 0, self.found, CURSORS));
+    CHECK_EQUAL(parked.idle_yields, 0);
+    end_parked_list();
+}

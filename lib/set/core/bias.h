@@ -98,8 +98,13 @@ static inline void set_yield(lmk_set *set)
     set_lock(set);
 }
 
-/* Call with the lock held, at the end of a query. `ranked` is the cursor that it was about, or
- * NULL. */
+/* During a long list, each move may first copy two whole leaves, so a hold makes fewer moves. */
+static ALWAYS_INLINE uint32_t moves_per_hold(const lmk_set *set)
+{
+    return UNLIKELY(set->index.listing) ? (CURSORS_PER_HOLD + 15) / 16 : CURSORS_PER_HOLD;
+}
+
+/* Call with the lock held, at the end of a query. `ranked` is the cursor in question, or NULL. */
 static ALWAYS_INLINE void bias_note_query(lmk_set *set, query_kind kind, const lmk_cursor *ranked)
 {
     bias_record *record = bias_last_record(set);

@@ -53,7 +53,7 @@ static void index_in_order(lmk_set *set, lmk_cursor *const *cursors, const uint6
         }
         lmki_sort(moves, move_count);
         lmki_index_move_batch(&set->index, moves, move_count, true);
-        if (start % CURSORS_PER_HOLD < BULK_BATCH)
+        if (start % moves_per_hold(set) < BULK_BATCH)
             set_yield(set);
     }
 }

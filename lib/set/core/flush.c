@@ -85,7 +85,7 @@ static bool gather_children(flush_pass *pass, slot_group *directory)
             mark_clear(&marks[lowest_bit(marked)]);
             continue;
         }
-        if (group->height == 0 && UNLIKELY(pass->work++ >= CURSORS_PER_HOLD)) {
+        if (group->height == 0 && UNLIKELY(pass->work++ >= moves_per_hold(pass->set))) {
             pass->next_page = group->number;
             return false;
         }

@@ -125,8 +125,7 @@ static inline lmk_pos pins_allow_floor(lmk_set *set, lmk_pos wanted, slowest_cur
         pins_store_intent(set, wanted);
         pins_lower_to_oldest(set, &scan);
     }
-    /* An add or a seek may have landed lower. The search can yield too, so the scan ends after it.
-     */
+    /* An add or a seek may have landed lower. The search can yield too, so it comes first. */
     if (UNLIKELY(scan.has_yielded)) {
         lmki_find_slowest(set, slowest);
         scan.lowest = pos_min(scan.lowest, slowest->pos);

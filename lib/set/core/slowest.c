@@ -19,7 +19,7 @@ void lmki_find_slowest(lmk_set *set, slowest_cursor *found)
         is_flushed = stale > 16 + set->index.size / 16;
         if (is_flushed)
             set_flush(set);
-        else if (stale % CURSORS_PER_HOLD == 0)
+        else if (stale % moves_per_hold(set) == 0)
             set_yield(set);
     }
     *found = NO_SLOWEST_CURSOR;

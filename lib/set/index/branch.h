@@ -24,12 +24,12 @@ typedef struct index_branch {
     alignas(CACHE_LINE) lmk_pos lows[BRANCH_CAPACITY]; /* POS_MAX past the last child */
 } index_branch;
 
-/* listing.h. It is on the stack of the call that lists. */
+/* A list in progress, which listing.h explains. It is on the stack of the call that lists. */
 typedef struct index_listing {
     index_leaf *next, *end;    /* the leaves still to come; NULL is past the last leaf */
     lmk_cursor_info *free;     /* where the next to be copied goes */
     lmk_cursor_info *unsorted; /* where the first that was copied early went, or NULL */
-    bool yields;               /* so it is the tree's, and the leaves' flags are its own */
+    bool yields;               /* only such a listing may read and clear a leaf's is_copied */
 } index_listing;
 
 typedef struct index_tree {

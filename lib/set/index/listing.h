@@ -20,6 +20,7 @@ bool lmki_listing_continue(index_listing *listing, uint32_t work);
 /* Puts the result in order. It does not need the lock. */
 void lmki_listing_end(const index_listing *listing);
 
+/* Copies the leaf now, if the tree's listing has yet to. */
 void lmki_listing_copy_early(const index_tree *tree, index_leaf *leaf);
 
 /*

@@ -11,8 +11,11 @@
 #include "set/index/branch.h"
 
 enum {
-    /* Three quarters would ensure some run of 4 leaves that fits in 3. This makes them common. */
     PACKED_RUN = 4,
+    /*
+     * If leaves are under three quarters full on average, some run of 4 fits in 3. At 21/32 such
+     * runs are common, so a random search soon finds one.
+     */
     CURSORS_PER_OWNED_LEAF = LEAF_CAPACITY * 21 / 32
 };
 
