@@ -15,6 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* With the fuzzer's small nodes, the last two make trees of three and four levels. */
     static const uint32_t crowds[] = {1, 3, 12, 40, 120, 256};
+    /* Only the last is so short that a walk over the model's few watches yields. */
+    static const uint32_t holds[] = {0, 8, 16, 1};
     fuzz_input input = {data, size};
     ledger book = {0};
     model_options options = {.choose = input_choose, .chooser = &input, .book = &book};
@@ -23,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     options.portable_scans = input_choose(&input, 2);
     options.random_generations = input_choose(&input, 2);
     options.bias_streak = input_choose(&input, 3);
-    options.cursors_per_hold = 8 * input_choose(&input, 4);
+    options.cursors_per_hold = holds[input_choose(&input, sizeof holds / sizeof *holds)];
 
     model *run = model_create(&options);
     FUZZ_REQUIRE(run != NULL);

@@ -1,6 +1,7 @@
 #include "trust/play.h"
 
 #include "set/core/waking.h"
+#include "set/index/reserve.h"
 #include "support/invariants.h"
 #include "support/ledger.h"
 #include "trust/calls.h"
@@ -272,11 +273,23 @@ static void stagehand_calls(stage *self, call_kind kind, uint32_t number, uint32
     take_turn(self, &self->players[STAGEHAND]);
 }
 
+/* Makes an empty leaf for a cursor that is about to be added. */
+static void begin_leaf_at(stage *self, uint32_t tick)
+{
+    index_tree *index = &self->set->index;
+    if (!lmki_reserve_grow(index))
+        abort();
+    lmki_tree_add_leaf(index, tree_find(index, tick_pos(tick)), tick_pos(tick));
+}
+
 /* Staying put marks a cursor, each short step then sets a flag, and a rebase keeps the flags. */
 static void add_cursor(stage *self, uint32_t tick)
 {
-    const hush steps = self->story->hush;
+    const bool scatters = self->story->layout == SCATTERED;
+    const hush steps = scatters ? NOT_HUSHED : self->story->hush;
     const uint32_t number = referee_enrol(&self->judge);
+    if (scatters && number > 0)
+        begin_leaf_at(self, tick);
     stagehand_calls(self, CALL_ADD, number, steps == NOT_HUSHED ? tick : 0);
     if (steps == NOT_HUSHED)
         return;
@@ -299,13 +312,20 @@ static void add_cursors(stage *self)
         uint32_t cursors, ticks[NAMED_CURSORS + 1], extras_before[NAMED_CURSORS + 2];
     } layouts[] = {[SPARSE] = {3, {4, 5, 8}, {0}},
                    [CROWDED] = {3, {4, 5, 8}, {106, 106, EXTRAS_MAX}},
-                   [STAGGERED] = {4, {4, 5, 6, 6}, {2, 2, 2, 7, 7}}};
+                   [STAGGERED] = {4, {4, 5, 6, 6}, {2, 2, 2, 7, 7}},
+                   [SCATTERED] = {4, {4, 5, 8, 6}, {33, 33, 33, 33, 33}}};
     const uint32_t cursors = layouts[self->story->layout].cursors;
     lmk_cursor *extras[EXTRAS_MAX];
     uint32_t count = 0;
     for (uint32_t i = 0; i <= cursors; i++) {
         while (count < layouts[self->story->layout].extras_before[i])
             if (lmk_set_add(self->set, NULL, NULL, NULL, &extras[count++]) != LMK_OK)
+                abort();
+        /* Only a leaf of full size can have neighbours, and tracking the extras makes it grow. */
+        for (uint32_t step = 0; self->story->layout == SCATTERED && i == 0 && step < 2 * count;
+             step++)
+            if ((step < count ? lmk_cursor_seek(extras[step], tick_pos(0))
+                              : lmk_cursor_untrack(extras[step - count])) != LMK_OK)
                 abort();
         if (i < cursors)
             add_cursor(self, layouts[self->story->layout].ticks[i]);
@@ -358,7 +378,7 @@ static void set_scene(stage *self)
         cue(self, i, &self->story->scripts[i]);
     const script *opening = &self->story->opening;
     cue(self, STAGEHAND, opening);
-    if (self->story->layout == STAGGERED) {
+    if (self->judge.subject_count > NAMED_CURSORS) {
         const subject *own = &self->judge.subjects[NAMED_CURSORS];
         self->players[0].own = NAMED_CURSORS;
         self->players[0].known[OWN_CURSOR] = own->sights[own->last];

@@ -39,6 +39,11 @@ typedef enum layout {
      * pending, to ticks 8 to 11. If their flush yields, it sorts in bulk. One release frees a page.
      */
     STAGGERED,
+    /*
+     * Each cursor has a leaf to itself, and the first player's own is at tick 6. A list that yields
+     * does so with that leaf still to come. None of them is quiet.
+     */
+    SCATTERED,
     LAYOUTS
 } layout;
 

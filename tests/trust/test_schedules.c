@@ -352,6 +352,50 @@ TEST(schedules, anything_may_change_while_a_long_call_has_yielded)
                          2);
 }
 
+TEST(schedules, a_list_that_yields_gives_each_cursor_once)
+{
+    const script changes[] = {DOES(JUST(RELEASE), AT(6, ADD)),
+                              DOES(SEEK(OWN_CURSOR, 1), SEEK(2, 7)),
+                              DOES(SEEK(0, 7)),
+                              DOES(ON(OWN_CURSOR, TAKE_OVER), ON(OWN_CURSOR, UNTRACK)),
+                              DOES(ON(2, REMOVE), ON(1, REMOVE)),
+                              DOES(ADVANCE(0, 7), ADVANCE(OWN_CURSOR, 9), AT(5, COUNT)),
+                              DOES(AT(5, COUNT), ADVANCE(0, 7)),
+                              DOES(AT(7, EVICT))};
+    stage *theatre = stage_open();
+    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+        plot story = {SCATTERED, .scripts = {changes[i], DOES(JUST(LIST))}, .biased = true,
+                      .yields = true};
+        const uint64_t stalls = stage_stalls(theatre, PROBE_LEAF_COPIED_EARLY);
+        explore(theatre, &story, 2);
+        CHECK(stage_stalls(theatre, PROBE_LEAF_COPIED_EARLY) > stalls ||
+              changes[i].lines[0].kind == CALL_COUNT);
+        story.scripts[2] = DOES(JUST(LIST));
+        explore(theatre, &story, 1);
+    }
+    stage_close(theatre);
+}
+
+/* The opening arms a watch for 7, which only the first cursor holds back. */
+TEST(schedules, no_wake_is_lost_while_a_walk_over_watches_has_yielded)
+{
+    const script movers[] = {DOES(ON(0, REMOVE)), DOES(ON(0, UNTRACK)), DOES(AT(5, EVICT)),
+                             DOES(SEEK(0, 9)), DOES(AT(9, ADD), JUST(RELEASE))};
+    const script watchers[] = {DOES(AT(5, WATCH), AT(9, WATCH)), DOES(AT(5, WATCH), JUST(UNWATCH)),
+                               DOES(LINE(WATCH, 6, 3), SEEK(0, 1))};
+    const script opening = DOES(ADVANCE(1, 12), ADVANCE(2, 12), AT(7, WATCH));
+    stage *theatre = stage_open();
+    for (size_t i = 0; i < sizeof movers / sizeof *movers; i++)
+        for (size_t j = 0; j < sizeof watchers / sizeof *watchers; j++) {
+            plot story = {SPARSE, opening, .scripts = {movers[i], watchers[j]}, .yields = true};
+            explore(theatre, &story, 2);
+            story.scripts[2] = DOES(AT(6, WATCH), AT(1, WATCH));
+            explore(theatre, &story, 1);
+        }
+    CHECK(stage_stalls(theatre, PROBE_LOCK_YIELDED) > 0);
+    stage_close(theatre);
+}
+
 /* The opening leaves the other cursors ahead, so that each wait depends on the first alone. */
 TEST(schedules, a_quiet_cursor_hides_no_advance_from_the_holder_of_the_lock)
 {

@@ -49,7 +49,7 @@ void model_ask_order(model *self)
 void model_ask_list(model *self)
 {
     enum {
-        MOST = 8
+        MOST = 63
     };
     const size_t tracked = count_tracked(self, POS_MAX, true);
     const size_t skip = choose(self, (uint32_t)tracked + 1), max = choose(self, MOST + 1);
