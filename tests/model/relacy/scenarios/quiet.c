@@ -112,7 +112,7 @@ static void watch_set_up(void)
     REQUIRE(lmk_watch_create(set, note_wake, NULL, &watch) == LMK_OK);
 }
 
-/* A wait for a quorum publishes nothing, so only the watch keeps the cursor from being quiet. */
+/* A wait for a quorum publishes nothing, so only its flush can end the cursor's quiet. */
 static void arm(void)
 {
     is_wake_due = lmk_watch_wait(watch, lsn(END), 2, 0) == LMK_TIMEOUT;
@@ -127,6 +127,35 @@ static const weakening watch_weakenings[] = {
     {"flags not cleared", {"quiet_end"}, "", UPDATES, LEFT_OUT},
     {"board read only by acquire", {"set_watching"}, "", LOADS, ACQUIRE},
     {0}};
+
+/* ---- Watched: a step finds no watch and drops WORD_WATCHED, just as one is armed again ---- */
+
+static void watched_set_up(void)
+{
+    create();
+    cursors[0] = add(lsn(0));
+    cursors[1] = add(lsn(END + 1));
+    is_woken = false;
+    REQUIRE(lmk_watch_create(set, note_wake, NULL, &watch) == LMK_OK);
+    arm();
+    for (uint64_t offset = 1; offset <= START; offset++)
+        step_to(offset);
+    REQUIRE(atomic_load(&cursors[0]->word) & WORD_WATCHED);
+}
+
+/* Destroying a watch does not flush, so the cursor stays quiet while none is armed. */
+static void arm_another(void)
+{
+    if (machine_random(4) == 0)
+        return;
+    lmk_watch_destroy(watch);
+    is_woken = false;
+    REQUIRE(lmk_watch_create(set, note_wake, NULL, &watch) == LMK_OK);
+    arm();
+}
+
+static const weakening watched_weakenings[] = {
+    {"flags not cleared", {"quiet_end"}, "", UPDATES, LEFT_OUT}, {0}};
 
 const scenario scenarios[] = {
     {"flush",
@@ -148,4 +177,10 @@ const scenario scenarios[] = {
      {keep_stepping, step_too, arm},
      due_wake_was_made,
      watch_weakenings},
+    {"watched",
+     20000,
+     watched_set_up,
+     {keep_stepping, step_too, arm_another},
+     due_wake_was_made,
+     watched_weakenings},
     {0}};
