@@ -123,7 +123,8 @@ TEST(long_list, it_gives_the_set_as_it_was_whatever_changes_meanwhile)
         self.changes_per_yield = changes[seed % 4];
         fill_set(below(2));
         self.book.fail_all = seed % 5 == 0;
-        const size_t skip = below(2) * below(CURSORS / 2), max = CURSORS / 4 + below(CURSORS);
+        const size_t skip = (size_t)below(2) * below(CURSORS / 2);
+        const size_t max = CURSORS / 4 + below(CURSORS);
         self.yields = 0;
         probes_listen(meddle, NULL);
         const size_t count = lmk_set_list(self.set, skip, self.found, max);

@@ -359,7 +359,8 @@ TEST(schedules, a_list_that_yields_gives_each_cursor_once)
                               DOES(SEEK(0, 7)),
                               DOES(ON(OWN_CURSOR, TAKE_OVER), ON(OWN_CURSOR, UNTRACK)),
                               DOES(ON(2, REMOVE), ON(1, REMOVE)),
-                              DOES(ADVANCE(0, 7), ADVANCE(OWN_CURSOR, 9), AT(5, COUNT)),
+                              DOES(ADVANCE(0, 7), AT(5, COUNT)),
+                              DOES(ADVANCE(OWN_CURSOR, 9), AT(5, COUNT)),
                               DOES(AT(5, COUNT), ADVANCE(0, 7)),
                               DOES(AT(7, EVICT))};
     stage *theatre = stage_open();
@@ -368,7 +369,8 @@ TEST(schedules, a_list_that_yields_gives_each_cursor_once)
                       .yields = true};
         const uint64_t stalls = stage_stalls(theatre, PROBE_LEAF_COPIED_EARLY);
         explore(theatre, &story, 2);
-        CHECK(stage_stalls(theatre, PROBE_LEAF_COPIED_EARLY) > stalls ||
+        /* It takes two stalls to stop at a copy. The script that asks first never flushes. */
+        CHECK(stage_stalls(theatre, PROBE_LEAF_COPIED_EARLY) > stalls || STALLS_MAX < 2 ||
               changes[i].lines[0].kind == CALL_COUNT);
         story.scripts[2] = DOES(JUST(LIST));
         explore(theatre, &story, 1);
