@@ -233,6 +233,7 @@ TEST(pauses, moves_without_memory_pack_a_few_leaves_each)
         probes_listen(count_reads, &meter);
         make_long_call(set, call, least);
         const uint64_t packs = probes_passed(PROBE_LEAVES_PACKED);
+        CHECK(probes_passed(PROBE_LOCK_YIELDED) >= count / 200);
         probes_reset();
         CHECK(count > 6000 && packs > 0 && packs <= count / 16);
         CHECK(meter.most_reads <= READS_PER_HOLD_MAX);

@@ -98,10 +98,12 @@ static inline void set_yield(lmk_set *set)
     set_lock(set);
 }
 
-/* During a long list, each move may first copy two whole leaves, so a hold makes fewer moves. */
+/* A move may copy whole leaves for a long list, or pack them if memory is out. Then fewer fit. */
 static ALWAYS_INLINE uint32_t moves_per_hold(const lmk_set *set)
 {
-    return UNLIKELY(set->index.listing) ? (CURSORS_PER_HOLD + 15) / 16 : CURSORS_PER_HOLD;
+    const index_tree *index = &set->index;
+    const bool are_slow = index->listing || (index->is_starved && !index->spare_leaves);
+    return UNLIKELY(are_slow) ? (CURSORS_PER_HOLD + 15) / 16 : CURSORS_PER_HOLD;
 }
 
 /* Call with the lock held, at the end of a query. `ranked` is the cursor in question, or NULL. */

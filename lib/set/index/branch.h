@@ -41,7 +41,8 @@ typedef struct index_tree {
     uint32_t size;
 
     /* reserve.h */
-    uint32_t extra_leaves; /* all but one of the leaves, spare or in use */
+    uint32_t extra_leaves : 31; /* all but one of the leaves, spare or in use */
+    bool is_starved : 1;        /* the last leaf that a move asked for was refused */
     index_node *spare_leaves, *spare_branches;
 } index_tree;
 
