@@ -18,6 +18,7 @@ static lmk_cursor *many[MANY];
 typedef struct hold_meter {
     const lmk_set *set;
     uint64_t reads, most_reads; /* of cursors, in one hold */
+    uint64_t short_holds;
 } hold_meter;
 
 static void count_reads(void *context, probe point)
@@ -233,12 +234,37 @@ TEST(pauses, moves_without_memory_pack_a_few_leaves_each)
         probes_listen(count_reads, &meter);
         make_long_call(set, call, least);
         const uint64_t packs = probes_passed(PROBE_LEAVES_PACKED);
-        CHECK(probes_passed(PROBE_LOCK_YIELDED) >= count / 200);
         probes_reset();
         CHECK(count > 6000 && packs > 0 && packs <= count / 16);
         CHECK(meter.most_reads <= READS_PER_HOLD_MAX);
         finish(set, &book, many, count);
     }
+}
+
+static void count_reads_once_packing(void *context, probe point)
+{
+    if (probes_passed(PROBE_LEAVES_PACKED) == 0)
+        return;
+    hold_meter *meter = context;
+    count_reads(meter, point);
+    meter->short_holds += point == PROBE_LOCK_YIELDED && meter->reads <= 2 * (uint64_t)GROUP_SIZE;
+}
+
+TEST(pauses, moves_that_must_pack_leaves_yield_after_each_page)
+{
+    ledger book = {0};
+    lmk_set *set = new_set(&book);
+    /* The flush goes through the slots in order, so this keeps it from emptying a leaf early. */
+    for (size_t i = 0; i < MANY; i++)
+        many[i] = add_at(set, NULL, at(i * 7919 % MANY));
+    const uint64_t least = scatter(MANY);
+    book.fail_all = true;
+    hold_meter meter = {.set = set};
+    probes_listen(count_reads_once_packing, &meter);
+    make_long_call(set, COUNT, least);
+    probes_reset();
+    CHECK(meter.short_holds >= 20);
+    finish(set, &book, many, MANY);
 }
 
 static void check_name_call(lmk_set *set, const ledger *book, size_t number, bool adds)
