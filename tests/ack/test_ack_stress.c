@@ -89,6 +89,7 @@ static uint64_t generation_now(const lmk_cursor *cursor)
 static void *ack_every_entry(void *argument)
 {
     crowd *self = argument;
+    uint32_t first_hole = 0;
     for (uint32_t ticket; (ticket = self->tickets++) < ENTRIES;) {
         /* The acks keep pace with the saves, so that the two overlap on any machine. */
         while (self->rounds < ticket / (2 * SCATTER) && !self->broken)
@@ -101,6 +102,10 @@ static void *ack_every_entry(void *argument)
                 lmk_cursor_ack(self->cursor, generation_now(self->cursor), span(entry, entry + 1));
         while (status == LMK_CHANGED);
         self->acked[entry] = EXPECT(status == LMK_OK);
+        while (first_hole < ENTRIES && self->acked[first_hole])
+            first_hole++;
+        lmk_pos pos = {0, 0};
+        EXPECT(lmk_cursor_position(self->cursor, &pos, NULL) == LMK_OK && pos.offset >= first_hole);
     }
     return NULL;
 }
