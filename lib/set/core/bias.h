@@ -101,8 +101,7 @@ static inline void set_yield(lmk_set *set)
 /* A move may copy whole leaves for a long list, or pack them if memory is out. Then fewer fit. */
 static ALWAYS_INLINE uint32_t moves_per_hold(const lmk_set *set)
 {
-    const index_tree *index = &set->index;
-    const bool are_slow = index->listing || (index->is_starved && !index->spare_leaves);
+    const bool are_slow = set->index.listing || set->index.is_starved;
     return UNLIKELY(are_slow) ? (CURSORS_PER_HOLD + 15) / 16 : CURSORS_PER_HOLD;
 }
 

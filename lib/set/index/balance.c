@@ -160,7 +160,8 @@ static void pack_some_run(index_tree *tree, uint64_t random)
 
 index_leaf *lmki_tree_make_room(index_tree *tree, index_leaf *leaf, lmk_pos pos)
 {
-    if (!tree->spare_leaves && (tree->is_starved = !lmki_reserve_grow(tree))) {
+    if (!tree->spare_leaves && !lmki_reserve_grow(tree)) {
+        tree->is_starved = true;
         pack_some_run(tree, (uintptr_t)leaf + pos.offset);
         leaf = tree_find(tree, pos);
     }

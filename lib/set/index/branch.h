@@ -42,7 +42,7 @@ typedef struct index_tree {
 
     /* reserve.h */
     uint32_t extra_leaves : 31; /* all but one of the leaves, spare or in use */
-    bool is_starved : 1;        /* the last leaf that a move asked for was refused */
+    bool is_starved : 1;        /* a move was refused a leaf, and none was granted since */
     index_node *spare_leaves, *spare_branches;
 } index_tree;
 

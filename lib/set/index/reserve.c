@@ -20,6 +20,7 @@ bool lmki_reserve_grow(index_tree *tree)
     }
     spare_push(&tree->spare_leaves, &leaf->node);
     tree->extra_leaves++;
+    tree->is_starved = false;
     return true;
 }
 
