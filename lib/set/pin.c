@@ -59,18 +59,19 @@ void lmk_pinner_destroy(lmk_pinner *pinner)
  * For a change that can only let the floor rise. Release pairs with pins_lower_to_oldest, so
  * whoever deletes the data has seen the last reads of it.
  */
-static ALWAYS_INLINE void publish_oldest_pin(lmk_pinner *pinner)
+static ALWAYS_INLINE void publish_oldest_pin(lmk_pinner *pinner, const pin_node *oldest)
 {
-    if (pinner->ring.newer == &pinner->ring)
+    if (oldest == &pinner->ring)
         atomic_store_explicit(&pinner->has_pins, false, memory_order_release);
     else
-        latch_write(&pinner->oldest, pinner->ring.newer->pos, memory_order_release);
+        latch_write(&pinner->oldest, oldest->pos, memory_order_release);
 }
 
 static ALWAYS_INLINE void link_pin_after(pin_node *older, pin_node *pin, lmk_pos at)
 {
-    *pin = (pin_node){at, older, older->newer};
-    older->newer->older = pin;
+    pin_node *newer = older->newer;
+    *pin = (pin_node){at, older, newer};
+    newer->older = pin;
     older->newer = pin;
 }
 
@@ -89,7 +90,7 @@ static NOINLINE lmk_status pin_as_oldest(lmk_pinner *pinner, pin_node *pin, lmk_
         set_lock(set);
         const bool is_too_late = pos_before(at, latch_read(&set->floor));
         if (is_too_late)
-            publish_oldest_pin(pinner);
+            publish_oldest_pin(pinner, pinner->ring.newer);
         else
             for (pin_scan *scan = set->pins->scans; scan; scan = scan->next)
                 scan->lowest = pos_min(scan->lowest, at);
@@ -122,11 +123,11 @@ void lmk_unpin(lmk_pinner *pinner, lmk_pin *pin)
 {
     if (UNLIKELY(!pinner || !pin))
         return;
-    const pin_node *node = (const pin_node *)pin;
-    node->older->newer = node->newer;
-    node->newer->older = node->older;
-    if (node->older == &pinner->ring)
-        publish_oldest_pin(pinner);
+    pin_node *older = ((pin_node *)pin)->older, *newer = ((pin_node *)pin)->newer;
+    older->newer = newer;
+    newer->older = older;
+    if (older == &pinner->ring)
+        publish_oldest_pin(pinner, newer);
 }
 
 lmk_status lmk_set_oldest_pin(lmk_set *set, lmk_pos *pos)
