@@ -180,12 +180,11 @@ void lmki_leaf_store(index_leaf *leaf, uint32_t entry, lmk_pos pos)
             repack_with(leaf, entry, pos);
         else
             leaf_keys(leaf)[entry] = narrow_key(leaf, segments, offset);
-        return;
-    }
-    leaf_segments(leaf)[entry] = pos.segment;
-    leaf_offsets(leaf)[entry] = pos.offset;
-    if (leaf->wide_stores_left-- == 0)
+    } else if (leaf->wide_stores_left > 0) {
+        leaf_store_wide(leaf, entry, pos);
+    } else {
         repack_with(leaf, entry, pos);
+    }
 }
 
 uint32_t lmki_leaf_count(index_leaf *leaf, const leaf_scans *scans, lmk_pos pos)

@@ -146,6 +146,14 @@ static ALWAYS_INLINE bool leaf_try_store(index_leaf *leaf, uint32_t entry, lmk_p
     return true;
 }
 
+/* For a leaf with wide keys that is not in_order. */
+static ALWAYS_INLINE void leaf_store_wide(index_leaf *leaf, uint32_t entry, lmk_pos pos)
+{
+    leaf->wide_stores_left--;
+    leaf_segments(leaf)[entry] = pos.segment;
+    leaf_offsets(leaf)[entry] = pos.offset;
+}
+
 /* Stores any position in the leaf's range, and changes the form of the keys if it must. */
 void lmki_leaf_store(index_leaf *leaf, uint32_t entry, lmk_pos pos);
 
