@@ -49,7 +49,7 @@ static _Noreturn void usage(void)
             "  --filter REGEX  only trials whose table/row/contender matches\n"
             "  --with REGEX    only lowmark, and the other contenders that match\n"
             "  --list          name the trials and stop\n"
-            "  --rounds N      run every trial N times, 1 to %d\n"
+            "  --rounds N      run every trial under 8 s N times, 1 to %d\n"
             "  --quick         check answers, and keep no times\n"
             "  --faulty        add a contender with wrong answers, if the program has one\n"
             "  --output FILE   write the JSON there, not to standard output\n",
@@ -171,8 +171,10 @@ static void run_trial(entry *each, long round)
 
     /* A long trial averages noise out by itself, so it runs in three rounds, or only one. */
     int64_t milliseconds = (bench_now() - start) / 1000000;
-    if (round == 0 && options.rounds == 0)
-        each->stride = milliseconds < 100 ? 1 : milliseconds < 8000 ? 3 : DEFAULT_ROUNDS;
+    if (round == 0 && milliseconds >= 8000)
+        each->stride = MAX_ROUNDS;
+    else if (round == 0 && milliseconds >= 100 && options.rounds == 0)
+        each->stride = 3;
     bench_running = NULL;
 }
 

@@ -72,9 +72,9 @@ size_t lmk_set_evict_before(lmk_set *set, lmk_pos pos)
             evicted += try_evict(set, lowest.cursor, seen.word);
         else
             lmki_index_move(&set->index, lowest.cursor, seen.pos);
-        /* An eviction may also count down every watch, and 16 of those cost about as much. */
+        /* An eviction costs about two moves. It may also count down every watch, 16 to a move. */
         const watch_board *board = set_watching(set);
-        work += 1 + (board ? board->listed_count / 16 : 0);
+        work += 2 + (board ? board->listed_count / 16 : 0);
         if (work >= moves_per_hold(set)) {
             set_yield(set);
             work = 0;
