@@ -209,6 +209,7 @@ active proctype holder()
         :: word = CANDIDATE
         :: word = CANDIDATE | QUIET
         :: word = CANDIDATE | QUIET | WATCHED /* by a watch that has gone */
+        :: word = CANDIDATE | QUIET | WATCHED; watching = true; awaited = 2
         fi;
         run advancer(2);
         run advancer(1)
