@@ -24,7 +24,7 @@ static int jemalloc_flags(size_t alignment)
     return __builtin_ctzl(alignment);
 }
 
-/* Every malloc aligns for a pointer, and jemalloc's is three times as fast as its mallocx. */
+/* Every malloc aligns for a pointer, and jemalloc's has a fast path that mallocx lacks. */
 static bool uses_mallocx(size_t alignment)
 {
     return alignment > alignof(void *) && has_jemalloc();

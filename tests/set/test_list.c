@@ -6,12 +6,6 @@ enum {
     CURSORS = 1000
 };
 
-static void release_listed(const lmk_cursor_info *found, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        lmk_cursor_release(found[i].cursor);
-}
-
 TEST(list, it_gives_the_tracked_cursors_slowest_first)
 {
     ledger book = {0};

@@ -26,12 +26,6 @@ static uint32_t below(uint32_t bound)
     return random_below(&self.random, bound);
 }
 
-static void release_listed(const lmk_cursor_info *found, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        lmk_cursor_release(found[i].cursor);
-}
-
 /* The data of each cursor that the set starts with is its element of at_start. */
 static void fill_set(bool half_empty_leaves)
 {

@@ -39,6 +39,12 @@ static inline void release_all(lmk_cursor **cursors, size_t count)
         lmk_cursor_release(cursors[i]);
 }
 
+static inline void release_listed(const lmk_cursor_info *found, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        lmk_cursor_release(found[i].cursor);
+}
+
 static inline lmk_pos slowest_of(lmk_set *set)
 {
     lmk_pos pos = {UINT64_MAX, 0};
