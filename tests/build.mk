@@ -32,7 +32,7 @@ run-heap-test: $(BUILD)/tests/heap/waste
 	@$<
 
 # The tests, with the stress among them, and the examples under the sanitizers. A report of any
-# kind ends the run with a failure.
+# kind fails the run.
 TEST_SOURCES += $(wildcard tests/trust/*.c)
 SANITIZE_PACKAGES = $(TEST_PACKAGES) $(POSTGRES_PACKAGES) g++
 

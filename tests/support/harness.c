@@ -1,19 +1,22 @@
 /* Usage: run [PREFIX...]   Runs the tests whose "suite.name" starts with a PREFIX, or all. */
 #include "support/harness.h"
 
-#include "base/probe.h"
-
 #include <CUnit/CUnit.h>
+#include <err.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     TESTS_MAX = 2048,
     REPORTS_PER_TEST = 10,
+    /* Not 0, so that a stray exit does not pass. A sanitizer replaces it after a report. */
+    EXIT_PASSED = 42,
     /* A lost wake-up or a deadlock must fail the run, not hang it. */
     DEFAULT_SECONDS_PER_TEST = 120
 };
@@ -95,15 +98,6 @@ void harness_abandon(const char *text, const char *file, int line)
     abort();
 }
 
-static void report_hang(int signal_number)
-{
-    (void)signal_number;
-    static const char verdict[] = ": did not finish\n";
-    const bool told = write(STDOUT_FILENO, running, strlen(running)) > 0 &&
-                      write(STDOUT_FILENO, verdict, sizeof verdict - 1) > 0;
-    _exit(told ? 1 : 2);
-}
-
 static bool is_chosen(char **prefixes, int count)
 {
     for (int i = 0; i < count; i++)
@@ -115,18 +109,27 @@ static bool is_chosen(char **prefixes, int count)
 /* CU_run_test reports success after failed checks, so the failure records decide. */
 static bool passes(const struct registered_test *test)
 {
-    CU_pSuite suite = CU_get_suite(test->suite);
-    if (!suite)
-        suite = CU_add_suite(test->suite, NULL, NULL);
+    CU_pSuite suite = CU_initialize_registry() ? NULL : CU_add_suite(test->suite, NULL, NULL);
     CU_pTest added = suite ? CU_add_test(suite, test->name, test->run) : NULL;
-    reports = 0;
-#ifdef LMK_TESTING
-    /* No test inherits these from the one before. */
-    lmki_test_bias_streak = lmki_test_cursors_per_hold = 0;
-    lmki_probe_hook = NULL;
-#endif
     return added && CU_run_test(suite, added) == CUE_SUCCESS && CU_get_number_of_tests_run() == 1 &&
            CU_get_number_of_failure_records() == 0;
+}
+
+/*
+ * Returns the wait status of a process that runs only this test. No test then inherits another's
+ * memory: ASan keeps a gigabyte of it, and a test that forks would copy that map each time.
+ */
+static int run_alone(const struct registered_test *test, unsigned seconds)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(seconds);
+        exit(passes(test) ? EXIT_PASSED : EXIT_FAILURE);
+    }
+    int status;
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        err(EXIT_FAILURE, "cannot run %s", running);
+    return status;
 }
 
 int main(int argc, char **argv)
@@ -137,20 +140,25 @@ int main(int argc, char **argv)
     unsigned passed = 0, failed = 0;
 
     setvbuf(stdout, NULL, _IOLBF, 0);
-    signal(SIGALRM, report_hang);
-    if (CU_initialize_registry() != CUE_SUCCESS)
-        return 1;
     for (size_t i = 0; i < test_count && !(failed && stop_at_failure); i++) {
         snprintf(running, sizeof running, "%s.%s", tests[i].suite, tests[i].name);
         if (!is_chosen(argv + 1, argc - 1))
             continue;
-        alarm(seconds);
-        const bool ok = passes(&tests[i]);
+        const time_t start = time(NULL);
+        const int status = run_alone(&tests[i], seconds);
+        const double took = difftime(time(NULL), start);
+        if (WIFSIGNALED(status)) {
+            printf("%s: %s\n", running,
+                   WTERMSIG(status) == SIGALRM ? "did not finish" : strsignal(WTERMSIG(status)));
+            return EXIT_FAILURE;
+        }
+        const bool ok = WEXITSTATUS(status) == EXIT_PASSED;
         printf("%s %s\n", ok ? "ok  " : "FAIL", running);
+        if (took > seconds / 10.0)
+            printf("     took %.0f s of the %u allowed\n", took, seconds);
         passed += ok;
         failed += !ok;
     }
-    CU_cleanup_registry();
     printf("%u passed, %u failed\n", passed, failed);
     return failed > 0 || passed == 0;
 }
