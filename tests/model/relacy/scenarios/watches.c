@@ -7,8 +7,8 @@ enum {
     FOR_EVER = -1
 };
 
-static lmk_watch *watches[2];
-static uint32_t wakes[2];
+static lmk_watch *watches[3];
+static uint32_t wakes[3];
 static bool is_wake_due[2];
 static size_t quorum;
 
@@ -115,6 +115,67 @@ static const weakening rearm_weakenings[] = {
     {"version not stepped", {"step_version"}, "", STORES, LEFT_OUT},
     {0}};
 
+/* ---- Yield: a move that holds the lock lets others re-arm the watches that it is walking ---- */
+
+static void three_armed_set_up(void)
+{
+    create();
+    quorum = machine_random(2) ? 2 : 0;
+    cursors[0] = quorum ? NULL : add(lsn(1));
+    cursors[1] = add(lsn(6));
+    for (uint32_t i = 0; i < 3; i++) {
+        wakes[i] = 0;
+        REQUIRE(lmk_watch_create(set, count_wake, &wakes[i], &watches[i]) == LMK_OK);
+        REQUIRE(lmk_watch_wait(watches[i], lsn(3 + i), quorum, 0) == LMK_TIMEOUT);
+    }
+}
+
+static void pass_all_under_the_lock(void)
+{
+    if (quorum)
+        add(lsn(9));
+    else if (machine_random(2))
+        REQUIRE(lmk_cursor_untrack(cursors[0]) == LMK_OK);
+    else
+        lmk_cursor_release(cursors[0]);
+}
+
+/* Destroying it first waits for any wake, so the count is of the new position alone. */
+static void replace(uint32_t watch, uint64_t offset)
+{
+    lmk_watch_destroy(watches[watch]);
+    wakes[watch] = 0;
+    REQUIRE(lmk_watch_create(set, count_wake, &wakes[watch], &watches[watch]) == LMK_OK);
+    REQUIRE(lmk_watch_wait(watches[watch], lsn(offset), quorum, 0) == LMK_TIMEOUT);
+}
+
+/* The other thread's search for its place may have yielded at the 8. */
+static void replace_first(void)
+{
+    replace(0, 8);
+    replace(0, 9);
+}
+
+static void replace_second(void)
+{
+    replace(1, 7);
+}
+
+/* An advance stops at the first watch that it has not reached, so this checks their order. */
+static void each_is_woken_in_turn(void)
+{
+    REQUIRE(wakes[2] > 0);
+    advance(cursors[1], lsn(7));
+    REQUIRE(wakes[1] > 0);
+    advance(cursors[1], lsn(9));
+    REQUIRE(wakes[0] > 0);
+}
+
+static const weakening yield_weakenings[] = {
+    {"version not stepped", {"step_version"}, "", STORES, LEFT_OUT},
+    {"unlock does not release", {"ck_spinlock_fas_unlock"}, "", FENCES, RELAXED},
+    {0}};
+
 /* ---- Destroy: no wake runs after it, and the next user of the watch gets none of them ---- */
 
 static void destroy_and_reuse(void)
@@ -194,6 +255,12 @@ const scenario scenarios[] = {{"sleep",
                                {advance_first, rearm_first, rearm_second},
                                due_wakes_were_made,
                                rearm_weakenings},
+                              {"yield-watches",
+                               10000,
+                               three_armed_set_up,
+                               {pass_all_under_the_lock, replace_first, replace_second},
+                               each_is_woken_in_turn,
+                               yield_weakenings},
                               {"destroy-watch",
                                10000,
                                one_armed_set_up,
