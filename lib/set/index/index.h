@@ -30,9 +30,7 @@ static ALWAYS_INLINE bool index_try_move_in_leaf(lmk_cursor *cursor, lmk_pos pos
         return true;
     if (leaf->fast_span > 0 || pos_before(leaf->high, pos))
         return false;
-    if (!leaf_is_narrow(leaf) && !leaf->in_order && leaf->wide_stores_left > 0)
-        leaf_store_wide(leaf, cursor->entry, pos);
-    else
+    if (!leaf_try_store_wide(leaf, cursor->entry, pos))
         lmki_leaf_store(leaf, cursor->entry, pos);
     return true;
 }

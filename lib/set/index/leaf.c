@@ -180,9 +180,7 @@ void lmki_leaf_store(index_leaf *leaf, uint32_t entry, lmk_pos pos)
             repack_with(leaf, entry, pos);
         else
             leaf_keys(leaf)[entry] = narrow_key(leaf, segments, offset);
-    } else if (leaf->wide_stores_left > 0) {
-        leaf_store_wide(leaf, entry, pos);
-    } else {
+    } else if (!leaf_try_store_wide(leaf, entry, pos)) {
         repack_with(leaf, entry, pos);
     }
 }

@@ -146,12 +146,15 @@ static ALWAYS_INLINE bool leaf_try_store(index_leaf *leaf, uint32_t entry, lmk_p
     return true;
 }
 
-/* For a leaf with wide keys that is not in_order. */
-static ALWAYS_INLINE void leaf_store_wide(index_leaf *leaf, uint32_t entry, lmk_pos pos)
+/* False if the keys are narrow or in_order, or if it is time to try narrow ones again. */
+static ALWAYS_INLINE bool leaf_try_store_wide(index_leaf *leaf, uint32_t entry, lmk_pos pos)
 {
+    if (leaf_is_narrow(leaf) || leaf->in_order || leaf->wide_stores_left == 0)
+        return false;
     leaf->wide_stores_left--;
     leaf_segments(leaf)[entry] = pos.segment;
     leaf_offsets(leaf)[entry] = pos.offset;
+    return true;
 }
 
 /* Stores any position in the leaf's range, and changes the form of the keys if it must. */
