@@ -41,20 +41,16 @@ enum {
 typedef struct watch_crowd {
     lmk_set *set;
     lmk_watch *watches[CROWD_OF_WATCHES];
-    uint32_t wakes, yields, moved_to;
+    _Atomic uint32_t wakes;
+    uint32_t yields, moved_to;
     uint32_t visits, most_visits; /* under the lock, in one hold */
 } watch_crowd;
-
-static void count_wake(void *context)
-{
-    ((watch_crowd *)context)->wakes++;
-}
 
 /* Watch i waits for 10 + i. */
 static void arm_crowd(watch_crowd *crowd)
 {
     for (size_t i = 0; i < CROWD_OF_WATCHES; i++) {
-        REQUIRE_OK(lmk_watch_create(crowd->set, count_wake, crowd, &crowd->watches[i]));
+        REQUIRE_OK(lmk_watch_create(crowd->set, count_wake, &crowd->wakes, &crowd->watches[i]));
         CHECK_STATUS(lmk_watch_wait(crowd->watches[i], at(10 + i), 0, 0), LMK_TIMEOUT);
     }
 }

@@ -52,11 +52,6 @@ static void strike_scene(scene *self)
     FINISH(self->set, &self->book, self->subject, self->other);
 }
 
-static void count_wake(void *context)
-{
-    ++*(uint32_t *)context;
-}
-
 TEST(quiet, a_cursor_that_keeps_moving_comes_to_touch_no_mark)
 {
     scene self;
@@ -154,7 +149,7 @@ TEST(quiet, a_watch_is_told_of_its_advances_for_as_long_as_it_is_armed)
     scene self;
     set_scene(&self);
     quieten(self.subject);
-    uint32_t wakes = 0;
+    _Atomic uint32_t wakes = 0;
     lmk_watch *watch = NULL;
     REQUIRE_OK(lmk_watch_create(self.set, count_wake, &wakes, &watch));
     /* A wait for a quorum publishes nothing, which would end it too. */

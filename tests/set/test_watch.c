@@ -7,11 +7,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-static void count_wake(void *context)
-{
-    ++*(_Atomic uint32_t *)context;
-}
-
 static lmk_watch *new_watch(lmk_set *set, void (*wake)(void *context), void *context)
 {
     lmk_watch *watch = NULL;

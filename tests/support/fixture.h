@@ -45,6 +45,12 @@ static inline void release_listed(const lmk_cursor_info *found, size_t count)
         lmk_cursor_release(found[i].cursor);
 }
 
+/* A watch's wake, whose context is the count. */
+static inline void count_wake(void *context)
+{
+    ++*(_Atomic uint32_t *)context;
+}
+
 static inline lmk_pos slowest_of(lmk_set *set)
 {
     lmk_pos pos = {UINT64_MAX, 0};
