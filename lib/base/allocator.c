@@ -18,16 +18,10 @@ static bool has_jemalloc(void)
     return mallocx && sdallocx;
 }
 
-/* MALLOCX_LG_ALIGN */
+/* MALLOCX_LG_ALIGN. Flags of 0 take jemalloc's fast path, and already give 8 bytes. */
 static int jemalloc_flags(size_t alignment)
 {
-    return __builtin_ctzl(alignment);
-}
-
-/* Every malloc aligns for a pointer, and jemalloc's has a fast path that mallocx lacks. */
-static bool uses_mallocx(size_t alignment)
-{
-    return alignment > alignof(void *) && has_jemalloc();
+    return alignment <= 8 ? 0 : __builtin_ctzl(alignment);
 }
 
 const char *lmk_allocator_name(void)
@@ -37,7 +31,7 @@ const char *lmk_allocator_name(void)
 
 void *lmki_allocate(size_t size, size_t alignment)
 {
-    if (uses_mallocx(alignment))
+    if (has_jemalloc())
         return mallocx(size, jemalloc_flags(alignment));
     if (alignment <= alignof(max_align_t))
         return malloc(size);
@@ -57,7 +51,7 @@ void lmki_deallocate(void *block, size_t size, size_t alignment)
 {
     if (!block)
         return;
-    if (uses_mallocx(alignment))
+    if (has_jemalloc())
         sdallocx(block, size, jemalloc_flags(alignment));
     else
         free(alignment <= alignof(max_align_t) ? block : ((void **)block)[-1]);
