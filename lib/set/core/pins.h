@@ -86,6 +86,7 @@ static ALWAYS_INLINE bool pins_lower_to_oldest(lmk_set *set, pin_scan *scan)
         if (atomic_load(&pinner->has_pins)) {
             has_pins = true;
             const lmk_pos oldest = latch_read(&pinner->oldest);
+            /* With pos_min here, the benchmark of pins is about a tenth slower. */
             if (pos_before(oldest, scan->lowest))
                 scan->lowest = oldest;
         }

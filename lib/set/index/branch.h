@@ -29,7 +29,6 @@ typedef struct index_listing {
     index_leaf *next, *end;    /* the leaves still to come; NULL is past the last leaf */
     lmk_cursor_info *free;     /* where the next to be copied goes */
     lmk_cursor_info *unsorted; /* where the first that was copied early went, or NULL */
-    bool yields;               /* only such a listing may read and clear a leaf's is_copied */
 } index_listing;
 
 typedef struct index_tree {

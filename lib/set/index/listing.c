@@ -38,13 +38,14 @@ void lmki_listing_begin(index_listing *listing, const index_tree *tree, uint32_t
     listing->end = last;
 }
 
-bool lmki_listing_continue(index_listing *listing, uint32_t work)
+bool lmki_listing_continue(index_listing *listing, const index_tree *tree, uint32_t work)
 {
     for (uint32_t done = 0; listing->next != listing->end; listing->next = listing->next->next) {
         index_leaf *leaf = listing->next;
         if (done >= work)
             return true;
-        if (listing->yields && leaf->is_copied)
+        /* A short list that runs meanwhile must leave the flags to the one that has yielded. */
+        if (listing == tree->listing && leaf->is_copied)
             leaf->is_copied = false;
         else
             listing->free = copy_leaf(leaf, 0, LEAF_CAPACITY, listing->free);

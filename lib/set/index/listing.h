@@ -15,7 +15,7 @@ void lmki_listing_begin(index_listing *listing, const index_tree *tree, uint32_t
                         uint32_t count, lmk_cursor_info *found);
 
 /* Copies leaves until it has done that much work. False if none is left. */
-bool lmki_listing_continue(index_listing *listing, uint32_t work);
+bool lmki_listing_continue(index_listing *listing, const index_tree *tree, uint32_t work);
 
 /* Puts the result in order. It does not need the lock. */
 void lmki_listing_end(const index_listing *listing);
