@@ -109,10 +109,8 @@ static void deallocate(void *context, void *block, size_t size, size_t alignment
 
 lmk_set *meter_create_set(void)
 {
-    lmk_set_options options = {.size = sizeof options,
-
-                               .allocate = allocate,
-                               .deallocate = deallocate};
+    lmk_set_options options = {
+        .size = sizeof options, .allocate = allocate, .deallocate = deallocate};
     lmk_set *set;
     if (lmk_set_create(&options, &set) != LMK_OK)
         bench_fail("cannot create the set");

@@ -1,5 +1,4 @@
-/* Times each hold of the set's lock, in a library built with LMK_WITH_HOLD_METER. One thread only.
- */
+/* Times each hold of the set's lock, on one thread, in a build with LMK_WITH_HOLD_METER. */
 #ifndef LOWMARK_BENCH_HOLD_METER_H
 #define LOWMARK_BENCH_HOLD_METER_H
 

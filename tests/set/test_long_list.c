@@ -129,7 +129,6 @@ TEST(long_list, it_gives_the_set_as_it_was_whatever_changes_meanwhile)
         release_listed(self.found, count);
         finish(self.set, &self.book, self.cursors, CURSORS);
     }
-    lmki_test_cursors_per_hold = 0;
     CHECK(yields > 1000);
 }
 
@@ -150,7 +149,6 @@ static void advance_all_and_ask(void *context, probe point)
 TEST(long_list, a_cursor_that_advances_meanwhile_is_listed_once)
 {
     self.positions = CURSORS;
-    self.yields = 0;
     fill_set(false);
     probes_listen(advance_all_and_ask, NULL);
     REQUIRE(lmk_set_list(self.set, 0, self.found, CURSORS) == CURSORS);

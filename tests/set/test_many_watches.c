@@ -5,11 +5,6 @@
 
 #include <lowmark/watch.h>
 
-static void ignore_wake(void *context)
-{
-    (void)context;
-}
-
 TEST(many_watches, eviction_yields_sooner_when_each_cursor_passes_many_watches)
 {
     enum {
@@ -18,11 +13,12 @@ TEST(many_watches, eviction_yields_sooner_when_each_cursor_passes_many_watches)
     };
     static lmk_watch *watches[WATCHES];
     static lmk_cursor *many[CURSORS];
+    _Atomic uint32_t wakes = 0;
     ledger book = {0};
     lmk_set *set = new_set(&book);
     add_row(set, many, CURSORS, 0);
     for (size_t i = 0; i < WATCHES; i++) {
-        REQUIRE_OK(lmk_watch_create(set, ignore_wake, NULL, &watches[i]));
+        REQUIRE_OK(lmk_watch_create(set, count_wake, &wakes, &watches[i]));
         CHECK_STATUS(lmk_watch_wait(watches[i], at(CURSORS + i), 0, 0), LMK_TIMEOUT);
     }
     probes_reset();

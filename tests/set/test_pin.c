@@ -227,8 +227,7 @@ enum {
     RAISE_YIELDS = 2 * LOOK_YIELDS
 };
 
-/* The floor is at 10, the cursors at 60 and 61, and the last pinner to be visited has a pin at 50.
- */
+/* The floor is at 10, the cursors at 60 and 61, and the last pinner in a scan has a pin at 50. */
 typedef struct scene {
     ledger book;
     lmk_set *set;

@@ -3,8 +3,7 @@
  * The other stress tests seldom get there, since some thread in them is nearly always waiting.
  */
 #include "set/storage/cursor.h"
-#include "support/harness.h"
-#include "support/invariants.h"
+#include "support/fixture.h"
 #include "trust/stress.h"
 
 #include <lowmark/watch.h>
@@ -43,18 +42,13 @@ static uint64_t least_done(const race *all)
     return least;
 }
 
-static void note_wake(void *is_woken)
-{
-    atomic_store((_Atomic bool *)is_woken, true);
-}
-
 /* It steps every cursor to the position itself, so only a lost wake can keep it waiting. */
 static void watch_and_arrive(worker *self)
 {
     race *all = self->shared;
-    _Atomic bool is_woken = false;
+    _Atomic uint32_t wakes = 0;
     lmk_watch *watch = NULL;
-    if (!RULE(lmk_watch_create(all->set, note_wake, (void *)&is_woken, &watch) == LMK_OK))
+    if (!RULE(lmk_watch_create(all->set, count_wake, &wakes, &watch) == LMK_OK))
         return;
     const uint64_t goal = least_done(all) + RUN_MAX;
     const size_t quorum = worker_below(self, 2) ? READERS : 0;
@@ -62,7 +56,7 @@ static void watch_and_arrive(worker *self)
         for (uint32_t i = 0; i < READERS; i++)
             for (uint64_t next; (next = all->done[i] + 1) <= goal;)
                 advance(all, i, next);
-        while (!is_woken)
+        while (wakes == 0)
             nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
     }
     lmk_watch_destroy(watch);
@@ -118,6 +112,5 @@ TEST(stress, quiet_cursors_hide_no_advance)
     stress_run(&(stress_plan){&all, ROUNDS, work, NULL, close_round});
     CHECK(all.quiet_runs > 0);
     lmk_set_destroy(all.set);
-    for (uint32_t i = 0; i < READERS; i++)
-        lmk_cursor_release(all.readers[i]);
+    release_all(all.readers, READERS);
 }

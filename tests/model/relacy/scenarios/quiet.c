@@ -105,11 +105,16 @@ static void note_wake(void *context)
     is_woken = true;
 }
 
+static void make_watch(void)
+{
+    is_woken = false;
+    REQUIRE(lmk_watch_create(set, note_wake, NULL, &watch) == LMK_OK);
+}
+
 static void watch_set_up(void)
 {
     set_up();
-    is_woken = false;
-    REQUIRE(lmk_watch_create(set, note_wake, NULL, &watch) == LMK_OK);
+    make_watch();
 }
 
 /* A wait for a quorum publishes nothing, so only its flush can end the cursor's quiet. */
@@ -135,8 +140,7 @@ static void watched_set_up(void)
     create();
     cursors[0] = add(lsn(0));
     cursors[1] = add(lsn(END + 1));
-    is_woken = false;
-    REQUIRE(lmk_watch_create(set, note_wake, NULL, &watch) == LMK_OK);
+    make_watch();
     arm();
     for (uint64_t offset = 1; offset <= START; offset++)
         step_to(offset);
@@ -149,8 +153,7 @@ static void arm_another(void)
     if (machine_random(4) == 0)
         return;
     lmk_watch_destroy(watch);
-    is_woken = false;
-    REQUIRE(lmk_watch_create(set, note_wake, NULL, &watch) == LMK_OK);
+    make_watch();
     arm();
 }
 
